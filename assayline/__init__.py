@@ -1,0 +1,1 @@
+"""Test food by its spectrum."""

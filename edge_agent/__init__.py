@@ -1,0 +1,1 @@
+"""The station: frames in; graded results out over MQTT."""

@@ -1,0 +1,1 @@
+"""Instruments in; frames out. Drivers, their emulators and the sensor firmware."""

@@ -1,0 +1,103 @@
+"""The card: what a model file says about itself, as JSON under one metadata key."""
+
+from typing import Literal
+
+import msgspec
+
+from spectroscopy.axis import AxisUnit
+from spectroscopy.errors import InputError
+from spectroscopy.reduction import Reduction
+from spectroscopy.signals import Signal
+
+METADATA_KEY = "assayline"
+FORMAT_VERSION = 1
+
+Task = Literal["quantity", "class", "familiarity"]
+
+
+class Validation(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Figures from rows that the search never saw. Errors are reference minus predicted."""
+
+    method: str
+    rows: int
+    rmse: float | None = None
+    sep: float | None = None
+    bias: float | None = None
+    r2: float | None = None
+    coverage: float | None = None
+    """Share of the lab values that lay inside their 95 % interval."""
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    flagged: float | None = None
+    """Share of the spectra whose status was not `ok`."""
+
+
+class Calibration(msgspec.Struct, frozen=True, kw_only=True):
+    """The training rows in outline. Spectra are on the model's axis."""
+
+    rows: int
+    mean: tuple[float, ...]
+    low: tuple[float, ...]
+    """Per channel, the 2.5th percentile; `high` is the 97.5th."""
+    high: tuple[float, ...]
+    familiarity: float
+    """Median familiarity score of held-out training rows: what no drift looks like."""
+    value_range: tuple[float, float] | None = None
+    secv: float | None = None
+    """Standard error of the out-of-fold predictions."""
+
+
+class Check(msgspec.Struct, frozen=True):
+    """One column of the `checks` output, and what to tell the user when it passes 1."""
+
+    name: str
+    reason: str
+
+
+class Probe(msgspec.Struct, frozen=True):
+    """A test vector: a spectrum, and the outputs that it gave where the model was made."""
+
+    spectrum: tuple[float, ...]
+    outputs: dict[str, tuple[float, ...]]
+
+
+class Card(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    task: Task
+    target: str
+    """The lab column; "familiarity" for a model trained without one."""
+    unit: str = ""
+    classes: tuple[str, ...] = ()
+    axis: tuple[float, ...]
+    axis_unit: AxisUnit | None = None
+    signal: Signal | None = None
+    serials: tuple[str, ...] = ()
+    reduction: Reduction | None = None
+    recipe: str
+    channels: int
+    """How many channels the prediction uses. The familiarity score uses them all."""
+    validation: Validation
+    calibration: Calibration
+    checks: tuple[Check, ...]
+    probes: tuple[Probe, ...] = ()
+    adaptations: tuple[str, ...] = ()
+    """Each correction or transfer since training, in words, oldest first."""
+    data_hash: str
+    versions: dict[str, str]
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def decode_card(text: str, source: str) -> Card:
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).format_version
+        if version <= FORMAT_VERSION:
+            return msgspec.json.decode(text, type=Card)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{source}: the model's card is damaged: {error}.") from error
+    raise InputError(
+        f"{source} has model format {version}, and this assayline reads up to {FORMAT_VERSION}. "
+        "Upgrade assayline."
+    )

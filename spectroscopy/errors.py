@@ -1,0 +1,31 @@
+"""Mistakes that a user can put right, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """A user's mistake. The message names the file, the place, the cause and the fix."""
+
+
+def choices(wrong: str, known: Iterable[str]) -> str:
+    """The sentence that follows an unknown name: the nearest known one, or the list."""
+    names = list(known)
+    if near := difflib.get_close_matches(wrong, names, n=1):
+        return f"Did you mean '{near[0]}'?"
+    if not names:
+        return "There is none to choose from."
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else '.'}"
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Wrap the imports of an optional feature, so that a missing one names its extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra ({error.name} is not installed). "
+            f'In the assayline folder, run: pip install ".[{extra}]"'
+        ) from error

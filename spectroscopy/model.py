@@ -1,0 +1,103 @@
+"""A model file, loaded and ready to score spectra."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from spectroscopy.arrays import Floats
+from spectroscopy.axis import Axis, Resampler
+from spectroscopy.card import METADATA_KEY, Task, decode_card
+from spectroscopy.errors import InputError
+from spectroscopy.runtime import open_session
+from spectroscopy.saving import save_whole
+from spectroscopy.spectra import Spectra
+
+Status = Literal["ok", "unfamiliar", "invalid"]
+
+INPUT = "spectrum"
+# `checks` is [N, len(card.checks)], each scaled so that 1 is its limit. `familiarity` is [N], the
+# largest of them, and infinite for a spectrum that is flat or not finite.
+OUTPUTS: dict[Task, tuple[str, ...]] = {
+    "quantity": ("familiarity", "checks", "value", "low", "high"),
+    "class": ("familiarity", "checks", "probabilities"),
+    "familiarity": ("familiarity", "checks"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One entry per spectrum. An `invalid` row holds NaN and an empty label."""
+
+    status: tuple[Status, ...]
+    reason: tuple[str, ...]
+    familiarity: Floats
+    value: Floats | None = None
+    low: Floats | None = None
+    high: Floats | None = None
+    probabilities: Floats | None = None
+    label: tuple[str, ...] | None = None
+
+
+class Model:
+    def __init__(self, content: bytes, source: str = "the model", threads: int = 1) -> None:
+        try:
+            self._session = open_session(content, threads)
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise InputError(f"{source} is not a readable ONNX model: {error}") from error
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        if METADATA_KEY not in metadata:
+            raise InputError(f"{source} has no assayline card. Make it with `assayline train`.")
+        self.content = content
+        self.source = source
+        self.hash = hashlib.sha256(content).hexdigest()
+        self.card = decode_card(metadata[METADATA_KEY], source)
+        self.axis = Axis(np.array(self.card.axis), self.card.axis_unit)
+        self._outputs = OUTPUTS[self.card.task]
+
+    @classmethod
+    def load(cls, path: str | Path, threads: int = 1) -> "Model":
+        return cls(Path(path).read_bytes(), str(path), threads)
+
+    def save(self, path: str | Path) -> None:
+        save_whole(Path(path), self.content)
+
+    def outputs(self, values: Floats) -> dict[str, Floats]:
+        """The graph's outputs by name, for [N, channels] on the model's axis."""
+        arrays = self._session.run(self._outputs, {INPUT: values})
+        return dict(zip(self._outputs, arrays, strict=True))
+
+    def run(self, values: Floats) -> Predictions:
+        """Score [N, channels] that are already on the model's axis and of its signal kind."""
+        outputs = self.outputs(values)
+        checks = outputs.pop("checks")
+        status: list[Status] = ["ok"] * len(values)
+        reason = [""] * len(values)
+        for row, score in enumerate(outputs["familiarity"].tolist()):
+            if score <= 1:
+                continue
+            if score < np.inf and all(np.isfinite(array[row]).all() for array in outputs.values()):
+                status[row] = "unfamiliar"
+                reason[row] = self.card.checks[checks[row].argmax()].reason
+            else:
+                status[row] = "invalid"
+                reason[row] = "the spectrum is flat or holds a value that is not a usable number"
+                for array in outputs.values():
+                    array[row] = np.nan
+        label = None
+        if self.card.classes:
+            best = outputs["probabilities"].argmax(axis=1).tolist()
+            label = tuple(
+                "" if state == "invalid" else self.card.classes[index]
+                for state, index in zip(status, best, strict=True)
+            )
+        return Predictions(tuple(status), tuple(reason), label=label, **outputs)
+
+    def conform(self, spectra: Spectra) -> Floats:
+        """The spectra as the graph takes them: on its axis, in its signal kind."""
+        return Resampler(spectra.axis, self.axis)(spectra.values)
+
+    def predict(self, spectra: Spectra) -> Predictions:
+        return self.run(self.conform(spectra))

@@ -1,0 +1,20 @@
+"""Detector counts with dark and white references -> a spectrum."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from spectroscopy.arrays import Floats
+
+
+class CountsReduction(msgspec.Struct, frozen=True, tag="counts", tag_field="kind"):
+    signal: Literal["reflectance", "transmittance", "absorbance"]
+
+
+def reduce_counts(sample: Floats, dark: Floats, white: Floats, how: CountsReduction) -> Floats:
+    """All three at one exposure, [..., channels]. A channel without light comes back non-finite."""
+    span = white - dark
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = (sample - dark) / np.where(span > 0, span, np.nan)
+        return -np.log10(ratio) if how.signal == "absorbance" else ratio

@@ -1,0 +1,21 @@
+"""The one place that imports onnxruntime, so that its telemetry is always off first."""
+
+import os
+
+# Read once, at import: the runtime's own switch comes after its first event has been sent.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime  # noqa: TID251
+
+Session = onnxruntime.InferenceSession
+
+
+def open_session(graph: bytes, threads: int = 1) -> Session:
+    """`threads=0` uses every core. Idle threads sleep: spinning would heat a Pi for nothing."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+    return Session(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)

@@ -1,0 +1,30 @@
+"""Files that are written whole or not at all."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from spectroscopy.errors import InputError
+
+
+def save_whole(path: Path, content: bytes) -> None:
+    """Replace `path` in one step, so that a crash or Ctrl-C leaves the old file as it was."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        path.write_bytes(content)  # a pipe or a device such as /dev/null must stay what it is
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()

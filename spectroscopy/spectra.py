@@ -1,0 +1,64 @@
+"""A set of spectra on one axis, with whatever else their table said about them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from spectroscopy.arrays import Floats, Indices
+from spectroscopy.axis import Axis
+from spectroscopy.errors import InputError, choices
+from spectroscopy.reduction import Reduction
+from spectroscopy.signals import Signal
+
+
+def name_key(name: str) -> str:
+    """Column names and class labels are the same if they differ only in case or spaces."""
+    return "".join(name.split()).casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    values: Floats
+    """[rows, channels]. A row listed in `problems` holds NaN."""
+    axis: Axis
+    ids: tuple[str, ...]
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Every column that is not a channel, as the text that the file held."""
+    signal: Signal | None = None
+    serials: tuple[str, ...] = ()
+    """The instruments that measured these rows, where known."""
+    reduction: Reduction | None = None
+    source: str = "the data"
+    """The file or folder, for messages."""
+    problems: Mapping[int, str] = field(default_factory=dict)
+    """Row index -> why that row cannot be used, naming its place in the file."""
+    notes: tuple[str, ...] = ()
+    """What the reader did that the user should hear of, such as files that matched no label."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def find_column(self, name: str) -> str | None:
+        """The column's name as the file spells it, or None."""
+        if name in self.columns:
+            return name
+        return next((own for own in self.columns if name_key(own) == name_key(name)), None)
+
+    def column(self, name: str) -> tuple[str, ...]:
+        own = self.find_column(name)
+        if own is None:
+            raise InputError(f"{self.source} has no column '{name}'. {choices(name, self.columns)}")
+        return self.columns[own]
+
+    def take(self, rows: Indices) -> "Spectra":
+        picked = rows.tolist()
+        return replace(
+            self,
+            values=self.values[rows],
+            ids=tuple(self.ids[row] for row in picked),
+            columns={
+                name: tuple(cells[row] for row in picked) for name, cells in self.columns.items()
+            },
+            problems={
+                new: self.problems[old] for new, old in enumerate(picked) if old in self.problems
+            },
+        )

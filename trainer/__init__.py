@@ -1,0 +1,1 @@
+"""Spectra and lab values in; one ONNX file and its report out."""
