@@ -1,13 +1,14 @@
 """The one place that imports onnxruntime, so that its telemetry is always off first."""
 
 import os
+from typing import TypeAlias
 
 # Read once, at import: the runtime's own switch comes after its first event has been sent.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime  # noqa: TID251
 
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 
 def open_session(graph: bytes, threads: int = 1) -> Session:
