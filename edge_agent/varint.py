@@ -1,0 +1,10 @@
+"""Whole numbers at seven bits a byte, lowest first, as MQTT and protobuf both write them."""
+
+
+def varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
