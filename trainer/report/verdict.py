@@ -1,0 +1,236 @@
+"""The verdict in plain words, for the terminal and the top of the page. Worst news first."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from trainer.report.findings import Assessment, Findings
+from trainer.report.wording import amount, count, number, percent
+from trainer.validation.statistics import (
+    ENOUGH_SAMPLES,
+    PASS_PROBABILITY,
+    SLOPE_SAMPLES,
+    SLOPE_SPREAD,
+    ClassStatistics,
+    QuantityStatistics,
+    beats,
+    share_range,
+)
+
+_FEW_SAMPLES = 30
+_ORDINARY_FLAGGED = 0.05
+
+
+def verdict(findings: Findings) -> list[str]:
+    """One paragraph an entry; the first is the headline."""
+    assessment = findings.assessment
+    if quantity := assessment.quantity:
+        lines = list(_on_quantity(findings, quantity))
+    elif classes := assessment.classes:
+        lines = list(_on_classes(findings, classes))
+    else:
+        lines = list(_on_familiarity(findings))
+    return [*lines, *findings.warnings]
+
+
+def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[str]:
+    card, assessment = findings.card, findings.assessment
+    error = amount(figures.rmsep, card.unit)
+    guess = f"against {amount(figures.baseline_rmsep, card.unit)} for always answering the mean"
+    if not figures.has_skill:
+        yield _no_skill(
+            "the mean", f"RMSEP {error} {guess}", figures.rmsep < figures.baseline_rmsep
+        )
+    else:
+        fit = f"R² {figures.r2:.3f}, " if np.isfinite(figures.r2) else ""
+        yield f"The model predicts {card.target} with an RMSEP of {error} ({fit}{guess})."
+    yield _evidence(assessment)
+    low, high = figures.rmsep_range
+    yield from _few(figures.samples, f"RMSEP may lie anywhere from {number(low)} to {number(high)}")
+    if figures.has_skill and figures.r2 < 0.5:
+        yield (
+            "It explains less than half of the variation among these samples: "
+            "too little to tell one from another with confidence."
+        )
+    if findings.is_follow_up:
+        yield from _follow_up(findings, figures)
+    elif figures.has_skill and figures.bias_is_significant:
+        yield _bias(findings, figures)
+    if findings.pls and (pls := findings.pls.quantity):
+        yield f"Tuned PLS on the same rows has an RMSEP of {number(pls.rmsep)}: " + _against(
+            assessment, findings.pls
+        )
+    expected = figures.rmsep
+    if findings.by_lot and (lots := findings.by_lot.quantity):
+        expected = max(expected, lots.rmsep)
+        yield f"Tested by {findings.by_lot.method}, the RMSEP is {amount(lots.rmsep, card.unit)}."
+    if figures.has_skill:
+        line = (
+            f"On the line, for samples like these, expect about 19 results in 20 within "
+            f"±{amount(1.96 * expected, card.unit)} of the lab."
+        )
+        if np.isfinite(figures.coverage):
+            line += f" The model's 95 % interval held {percent(figures.coverage)} of the lab values"
+            too_few = share_range(figures.coverage, figures.samples)[1] < 0.95
+            line += ", so it is too narrow for these samples." if too_few else "."
+        yield line
+    yield from _flagged(assessment)
+
+
+def _follow_up(findings: Findings, figures: QuantityStatistics) -> Iterator[str]:
+    """The laboratory's order: slope, then bias, then the scatter that neither can remove."""
+    calibration = findings.card.calibration
+    if figures.slope_is_significant:
+        found = f"The slope, {figures.slope:.3f}, differs significantly from 1"
+        if figures.slope_is_adjustable:
+            yield f"{found}. `assayline adapt` corrects it."
+        else:
+            yield (
+                f"{found}, but adjusting it takes {SLOPE_SAMPLES} samples or more whose SD is at "
+                f"least {SLOPE_SPREAD} times the SEP, and these fall short."
+            )
+    if figures.bias_is_significant:
+        yield f"{_bias(findings, figures)} `assayline adapt` corrects it."
+    elif not figures.slope_is_significant and np.isfinite(figures.slope_t):
+        yield "Neither slope nor bias is significant, so no correction is called for."
+    if calibration.secv is not None:
+        limit = figures.sep_limit(calibration.secv, calibration.rows)
+        sep = f"The SEP, {number(figures.sep)}, is"
+        if figures.sep <= limit:
+            yield f"{sep} within the limit of {number(limit)} that the calibration sets."
+        elif figures.sep > limit:
+            fixable = figures.slope_is_significant and figures.residual_sd <= limit
+            yield f"{sep} past the limit of {number(limit)} that the calibration sets" + (
+                "; the slope accounts for that."
+                if fixable
+                else ". No bias correction removes scatter: check the lab values and the "
+                "instrument, or train again with these samples added."
+            )
+
+
+def _bias(findings: Findings, figures: QuantityStatistics) -> str:
+    return (
+        f"The model reads {amount(abs(figures.bias), findings.card.unit)} "
+        f"{'low' if figures.bias > 0 else 'high'} on average, which is significant "
+        f"(limit {number(figures.bias_limit)})."
+    )
+
+
+def _on_classes(findings: Findings, figures: ClassStatistics) -> Iterator[str]:
+    card, assessment = findings.card, findings.assessment
+    right = percent(figures.accuracy)
+    guess = f"against {percent(figures.baseline_accuracy)} for always answering the commonest class"
+    if not figures.has_skill:
+        ahead = figures.accuracy > figures.baseline_accuracy
+        yield _no_skill("the commonest class", f"{right} right {guess}", ahead)
+    else:
+        yield f"The model gets {card.target} right for {right} of the spectra ({guess})."
+    yield _evidence(assessment)
+    low, high = figures.accuracy_range
+    yield from _few(
+        figures.samples, f"accuracy may lie anywhere from {percent(low)} to {percent(high)}"
+    )
+    weakest = int(np.nanargmin(figures.recall))
+    if figures.has_skill and figures.recall[weakest] < min(0.8, figures.accuracy):
+        yield (
+            f"Its weakest class is '{card.classes[weakest]}', of which it finds "
+            f"{percent(figures.recall[weakest])}."
+        )
+    before = card.validation.accuracy
+    if findings.is_follow_up and before is not None:
+        change = "has fallen from" if high < before else "is no worse, allowing for chance, than"
+        yield f"The accuracy {change} the {percent(before)} on the model's card."
+    if findings.pls and (pls := findings.pls.classes):
+        yield f"Tuned PLS-DA on the same rows gets {percent(pls.accuracy)} right: " + _against(
+            assessment, findings.pls
+        )
+    if findings.by_lot and (lots := findings.by_lot.classes):
+        yield f"Tested by {findings.by_lot.method}, it gets {percent(lots.accuracy)} right."
+    if figures.has_skill:
+        worst = int(np.nanargmax(figures.false_pass))
+        passed = np.nansum(figures.true_pass * figures.confusion.sum(axis=1)) / figures.rows
+        wrong = "and no spectrum would have passed as a class that it is not."
+        if figures.false_pass[worst] > 0:
+            wrong = (
+                f"and the worst false-pass rate is {percent(figures.false_pass[worst])}, "
+                f"for other classes passing as '{card.classes[worst]}'."
+            )
+        yield (
+            f"On the line, where a pass needs a probability of {PASS_PROBABILITY}, "
+            f"{percent(passed)} would have passed as their own class, {wrong}"
+        )
+    yield from _flagged(assessment)
+
+
+def _on_familiarity(findings: Findings) -> Iterator[str]:
+    assessment = findings.assessment
+    yield (
+        f"The model accepts {percent(1 - assessment.flagged)} of these spectra as familiar, "
+        f"and flags {int(np.sum(~assessment.ok)):,} of {len(assessment.ids):,}."
+    )
+    yield _evidence(assessment)
+    low, high = share_range(assessment.flagged, assessment.samples)
+    yield from _few(
+        assessment.samples, f"share flagged may lie anywhere from {percent(low)} to {percent(high)}"
+    )
+    if findings.by_lot:
+        yield f"Tested by {findings.by_lot.method}, it flags {percent(findings.by_lot.flagged)}."
+    if findings.card.task == "familiarity" and not findings.is_follow_up:
+        yield (
+            "It learned from good samples alone, so nothing here shows which faults it catches. "
+            "Run known bad samples through `assayline validate` to find out."
+        )
+
+
+def _no_skill(guess: str, figures: str, is_ahead: bool) -> str:
+    chance = ", a gap that chance could explain" if is_ahead else ""
+    return f"This model is no better than {guess}: {figures}{chance}. Do not grade with it."
+
+
+def _evidence(assessment: Assessment) -> str:
+    rows = len(assessment.ids)
+    tested = count(rows, "spectrum", "spectra")
+    if assessment.samples < rows:
+        tested += f" in {count(assessment.samples, 'independent group')}"
+    return f"Tested by {assessment.method}, on {tested}."
+
+
+def _few(samples: int, doubt: str) -> Iterator[str]:
+    if samples < _FEW_SAMPLES:
+        advice = (
+            f" A validation takes {ENOUGH_SAMPLES} or more." if samples < ENOUGH_SAMPLES else ""
+        )
+        yield f"With only {count(samples, 'sample')} this proves little: the true {doubt}.{advice}"
+
+
+def _against(ours: Assessment, pls: Assessment) -> str:
+    both = ours.scored & pls.scored
+    loss, pls_loss, groups = _loss(ours)[both], _loss(pls)[both], ours.groups[both]
+    if np.isclose(loss.sum(), pls_loss.sum(), rtol=0.01, atol=0):
+        return "the two are level."
+    if loss.sum() < pls_loss.sum():
+        clear = beats(loss, pls_loss, groups)
+        return "this model does better" + ("." if clear else ", though within chance.")
+    clear = beats(pls_loss, loss, groups)
+    return "PLS does better" + (
+        ". Consider `--recipe pls`." if clear else ", though within chance."
+    )
+
+
+def _loss(assessment: Assessment) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
+    predictions = assessment.predictions
+    if predictions.probabilities is not None:
+        return np.array(predictions.probabilities.argmax(axis=1) != assessment.reference, float)
+    return np.square(np.asarray(predictions.value) - np.asarray(assessment.reference))
+
+
+def _flagged(assessment: Assessment) -> Iterator[str]:
+    if not (flagged := int(np.sum(~assessment.ok))):
+        return
+    line = (
+        f"A station would not have graded {flagged:,} of these spectra "
+        f"({percent(assessment.flagged)}), as unfamiliar or invalid."
+    )
+    if share_range(assessment.flagged, assessment.samples)[0] > _ORDINARY_FLAGGED:
+        line += " That is more than usual: the samples or the instrument differ from calibration."
+    yield line

@@ -1,0 +1,33 @@
+"""Figures as a report prints them."""
+
+import math
+
+NOT_KNOWN = "n/a"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """So many significant digits, with no exponent at everyday sizes."""
+    if not math.isfinite(value):
+        return NOT_KNOWN
+    if value == 0 or not 1e-5 <= abs(value) < 1e7:
+        return f"{value:.{digits}g}"
+    return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def amount(value: float, unit: str) -> str:
+    return f"{number(value)} {unit}".rstrip()
+
+
+def percent(share: float) -> str:
+    """Only all is 100 %, and only none is 0 %."""
+    if not math.isfinite(share):
+        return NOT_KNOWN
+    if 0 < share < 0.0005:
+        return "under 0.1 %"
+    if 0.9995 <= share < 1:
+        return "over 99.9 %"
+    return f"{100 * share:.1f}".removesuffix(".0") + " %"
+
+
+def count(how_many: int, one: str, several: str = "") -> str:
+    return f"{how_many:,} {one if how_many == 1 else several or one + 's'}"

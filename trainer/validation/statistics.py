@@ -1,0 +1,238 @@
+"""Validation statistics after ISO 12099. Errors are reference minus predicted.
+
+Rows that share a group are replicates: they all enter the figures, and count as one sample in
+every test. A figure that the rows cannot give (a slope from two samples) is NaN.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from spectroscopy.arrays import Floats, Indices, Mask
+
+ALPHA = 0.05
+PASS_PROBABILITY = 0.9
+"""What a station asks of a class, by default, before it passes an item."""
+ENOUGH_SAMPLES = 20
+SLOPE_SAMPLES = 11
+SLOPE_SPREAD = 4
+"""A slope is adjusted only on SLOPE_SAMPLES whose SD is this many times the SEP (AACC 39-01)."""
+
+
+@dataclass(frozen=True)
+class QuantityStatistics:
+    rows: int
+    samples: int
+    rmsep: float
+    rmsep_range: tuple[float, float]
+    """95 % confidence limits, for normal errors."""
+    sep: float
+    bias: float
+    bias_limit: float
+    slope: float
+    """Of reference on predicted, with `intercept`."""
+    intercept: float
+    slope_t: float
+    slope_t_limit: float
+    residual_sd: float
+    """What would be left of the SEP after a slope correction."""
+    r: float
+    r2: float
+    """1 - squared error / variance of the lab values. Unlike r squared, a bias lowers it."""
+    sd: float
+    rpd: float
+    rer: float
+    recovery: float
+    """Mean prediction over mean lab value; NaN unless the lab values are all zero or more."""
+    coverage: float
+    baseline_rmsep: float
+    has_skill: bool
+    """Whether the model beats the baseline by more than chance would."""
+
+    @property
+    def bias_is_significant(self) -> bool:
+        return abs(self.bias) > self.bias_limit
+
+    @property
+    def slope_is_significant(self) -> bool:
+        return self.slope_t > self.slope_t_limit
+
+    @property
+    def slope_is_adjustable(self) -> bool:
+        return self.samples >= SLOPE_SAMPLES and self.sd >= SLOPE_SPREAD * self.sep
+
+    def sep_limit(self, secv: float, calibration_rows: int, terms: int = 0) -> float:
+        """The largest SEP that still agrees with the calibration's SECV.
+
+        A kernel model has no count of terms; leaving it at 0 gives the strictest limit.
+        """
+        ratio = special.fdtri(self.samples - 1, calibration_rows - terms - 1, 1 - ALPHA)
+        return secv * math.sqrt(ratio)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassStatistics:
+    rows: int
+    samples: int
+    confusion: Indices
+    """[lab class, predicted class]."""
+    accuracy: float
+    accuracy_range: tuple[float, float]
+    """95 % Clopper-Pearson limits."""
+    balanced_accuracy: float
+    precision: Floats
+    recall: Floats
+    false_pass: Floats
+    """Per class: the share of the other classes' rows that a station would pass as this one."""
+    true_pass: Floats
+    """Per class: the share of its own rows that a station would pass."""
+    baseline_accuracy: float
+    has_skill: bool
+
+
+def quantity_statistics(
+    reference: Floats,
+    predicted: Floats,
+    groups: Indices | None = None,
+    *,
+    interval: tuple[Floats, Floats] | None = None,
+    baseline: float | None = None,
+) -> QuantityStatistics:
+    """`baseline` is the constant guess to beat; by default, the mean of `reference`."""
+    rows = len(reference)
+    sample, samples = _number_samples(groups, rows)
+    error = reference - predicted
+    bias = float(error.mean())
+    rmsep = math.sqrt(np.mean(error**2))
+    sep = math.sqrt(_ratio(np.sum((error - bias) ** 2), rows - 1))
+    bias_variance = _ratio(samples * _summed_squares(error - bias, sample), samples - 1) / rows**2
+
+    x, y = predicted - predicted.mean(), reference - reference.mean()
+    slope = _ratio(x @ y, x @ x) if np.ptp(predicted) > 0 else math.nan
+    residual = y - slope * x
+    residual_variance = _ratio(samples * np.mean(residual**2), samples - 2)
+    # How much replicates inflate the slope's variance: 1 without them, k for k exact copies.
+    influence = x * residual
+    inflation = max(1.0, _ratio(_summed_squares(influence, sample), influence @ influence))
+    slope_error = math.sqrt(_ratio(inflation * residual_variance, x @ x))
+
+    sd = math.sqrt(_ratio(y @ y, rows - 1))
+    guess_error = reference - (reference.mean() if baseline is None else baseline)
+    chi2_high, chi2_low = special.chdtri(samples, [ALPHA / 2, 1 - ALPHA / 2]) / samples
+    coverage = math.nan
+    if interval is not None:
+        coverage = float(np.mean((interval[0] <= reference) & (reference <= interval[1])))
+    return QuantityStatistics(
+        rows=rows,
+        samples=samples,
+        rmsep=rmsep,
+        rmsep_range=(rmsep / math.sqrt(chi2_high), rmsep / math.sqrt(chi2_low)),
+        sep=sep,
+        bias=bias,
+        bias_limit=t_limit(samples - 1) * math.sqrt(bias_variance),
+        slope=slope,
+        intercept=float(reference.mean() - slope * predicted.mean()),
+        slope_t=abs(slope - 1) / max(slope_error, 1e-12),
+        slope_t_limit=t_limit(samples - 2),
+        residual_sd=math.sqrt(residual_variance),
+        r=_ratio(x @ y, math.sqrt((x @ x) * (y @ y))),
+        r2=1 - _ratio(error @ error, y @ y),
+        sd=sd,
+        rpd=_ratio(sd, sep),
+        rer=_ratio(np.ptp(reference), sep),
+        recovery=_ratio(predicted.sum(), reference.sum()) if reference.min() >= 0 else math.nan,
+        coverage=coverage,
+        baseline_rmsep=math.sqrt(np.mean(guess_error**2)),
+        has_skill=beats(error**2, guess_error**2, sample),
+    )
+
+
+def class_statistics(
+    reference: Sequence[int] | Indices,
+    probabilities: Floats,
+    groups: Indices | None = None,
+    *,
+    ok: Mask | None = None,
+    baseline: int | None = None,
+) -> ClassStatistics:
+    """`reference` holds column numbers of `probabilities`; only `ok` rows can be passed.
+
+    `baseline` is the class to beat; by default, the commonest in `reference`.
+    """
+    truth = np.asarray(reference, dtype=np.intp)
+    rows, classes = probabilities.shape
+    sample, samples = _number_samples(groups, rows)
+    called = probabilities.argmax(axis=1)
+    confusion = np.zeros((classes, classes), dtype=np.intp)
+    np.add.at(confusion, (truth, called), 1)
+    support = confusion.sum(axis=1)
+    passed = probabilities >= PASS_PROBABILITY
+    if ok is not None:
+        passed &= ok[:, None]
+    own = truth[:, None] == np.arange(classes)
+    with np.errstate(invalid="ignore"):
+        precision = confusion.diagonal() / confusion.sum(axis=0)
+        recall = confusion.diagonal() / support
+        false_pass = (passed & ~own).sum(axis=0) / (rows - support)
+        true_pass = (passed & own).sum(axis=0) / support
+    guess = support.argmax() if baseline is None else baseline
+    accuracy = float(np.mean(called == truth))
+    return ClassStatistics(
+        rows=rows,
+        samples=samples,
+        confusion=confusion,
+        accuracy=accuracy,
+        accuracy_range=share_range(accuracy, samples),
+        balanced_accuracy=float(np.nanmean(recall)),
+        precision=precision,
+        recall=recall,
+        false_pass=false_pass,
+        true_pass=true_pass,
+        baseline_accuracy=float(np.mean(truth == guess)),
+        has_skill=beats(1.0 * (called != truth), 1.0 * (truth != guess), sample),
+    )
+
+
+def beats(loss: Floats, rival_loss: Floats, groups: Indices | None = None) -> bool:
+    """Whether `loss` is lower than `rival_loss` on the same rows by more than chance.
+
+    A paired t test on each sample's relative gain, which lies within -1 and 1, so that one
+    extreme lab value can neither make the case nor break it.
+    """
+    sample, samples = _number_samples(groups, len(loss))
+    if samples < 3 or not loss.sum() < rival_loss.sum():
+        return False
+    ours, theirs = np.bincount(sample, loss), np.bincount(sample, rival_loss)
+    gain = (theirs - ours) / np.maximum(theirs + ours, np.finfo(float).tiny)
+    return bool(gain.mean() > t_limit(samples - 1) * gain.std(ddof=1) / math.sqrt(samples))
+
+
+def share_range(share: float, samples: int) -> tuple[float, float]:
+    """95 % Clopper-Pearson limits of a share seen in so many samples."""
+    hits, misses = share * samples, (1 - share) * samples
+    low = special.betaincinv(hits, misses + 1, ALPHA / 2) if hits > 0 else 0.0
+    high = special.betaincinv(hits + 1, misses, 1 - ALPHA / 2) if misses > 0 else 1.0
+    return float(low), float(high)
+
+
+def t_limit(freedom: int) -> float:
+    """Student's two-sided 95 % limit."""
+    return float(special.stdtrit(freedom, 1 - ALPHA / 2))
+
+
+def _number_samples(groups: Indices | None, rows: int) -> tuple[Indices, int]:
+    if groups is None:
+        return np.arange(rows), rows
+    names, sample = np.unique(groups, return_inverse=True)
+    return sample, len(names)
+
+
+def _summed_squares(values: Floats, sample: Indices) -> float:
+    return float(np.sum(np.bincount(sample, values) ** 2))
+
+
+def _ratio(above: float | np.floating, below: float | np.floating) -> float:
+    return float(above / below) if below > 0 else math.nan
