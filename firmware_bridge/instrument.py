@@ -1,0 +1,133 @@
+"""What every driver gives the station: an identity, frames, and one kind of error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from spectroscopy.arrays import Floats
+from spectroscopy.axis import Axis
+from spectroscopy.card import Card
+from spectroscopy.signals import Signal
+
+Fault = Literal["garbled", "saturated", "missing"]
+
+# Detectors flatten out just below full scale, and some rescale their counts.
+_SATURATION = 0.98
+
+
+class InstrumentError(Exception):
+    """The instrument is absent, unplugged or hung. Close it, and open it again later."""
+
+    def __init__(self, reason: str, fix: str) -> None:
+        super().__init__(reason, fix)
+        self.reason = reason
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.reason}. {self.fix}"
+
+
+@dataclass(frozen=True, eq=False)
+class Identity:
+    model: str
+    serial: str | None
+    """None if the instrument reports none and the station file gives none."""
+    axis: Axis | None
+    """None for saved files, where each frame brings its own axis and signal kind."""
+    signal: Signal | None
+    full_scale: float | None = None
+    exposure_limits_ms: tuple[float, float] | None = None
+    """None if the exposure cannot be set."""
+    has_lamp: bool = False
+    streams: bool = False
+    """True if frames come unasked. Otherwise `next_frame` starts each scan."""
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    """One scan. A `garbled` or `missing` one has no values; a `saturated` one usually has."""
+
+    values: Floats | None
+    """[channels], finite, in the axis's order. Read-only."""
+    arrived_s: float
+    """`time.monotonic()` when its last byte was read."""
+    fault: Fault | None = None
+    reason: str = ""
+    temperature_c: float | None = None
+    saved: "Saved | None" = None
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """Where a frame from a saved file came from, and what the file says about it."""
+
+    name: str
+    """The file, relative to the watched folder."""
+    receipt: str
+    """For `Instrument.acknowledge`."""
+    axis: Axis | None = None
+    signal: Signal | None = None
+    serial: str | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a driver may need from the station around it."""
+
+    folder: Path = Path()
+    """Relative paths in the settings start here."""
+    state_dir: Path | None = None
+    """Where a driver may keep notes across restarts. With None it keeps none."""
+    card: Callable[[], Card | None] = lambda: None
+    """The card of the model now in use, whose reduction is repeated on raw files."""
+
+
+class Instrument(Protocol):
+    """An open instrument, for one thread. Each call has a deadline and may raise InstrumentError.
+
+    Drivers inherit the defaults, which suit an instrument with nothing to set.
+    """
+
+    identity: Identity
+    exposure_ms: float | None = None
+
+    @property
+    def scan_ms(self) -> float | None:
+        """About how long `fresh_frame` takes at this exposure; None if that is not known."""
+        return None
+
+    def next_frame(self, timeout_s: float) -> Frame | None:
+        """The next frame in order, or None if it is not there yet: a later call gets it."""
+
+    def trigger(self) -> None:
+        """From now on, give only frames whose exposure began after this call."""
+
+    def fresh_frame(self, timeout_s: float) -> Frame | None:
+        self.trigger()
+        return self.next_frame(timeout_s)
+
+    def set_exposure(self, exposure_ms: float) -> float:
+        """Take the nearest exposure that the instrument has, and return it. Acts as a trigger."""
+        raise NotImplementedError(f"{self.identity.model} has a fixed exposure")
+
+    def set_lamp(self, on: bool) -> None:
+        """Acts as a trigger."""
+        raise NotImplementedError(f"{self.identity.model} has no lamp to switch")
+
+    def acknowledge(self, receipt: str) -> None:
+        """The result of a saved file's frame is stored: never give it again. From any thread."""
+        return
+
+    def close(self) -> None:
+        """Never raises, and may be called twice."""
+
+
+def measured(
+    values: Floats, arrived_s: float, full_scale: float | None, temperature_c: float | None = None
+) -> Frame:
+    """The frame for values that arrived whole: good, or saturated."""
+    if full_scale is not None and values.max() >= _SATURATION * full_scale:
+        reason = f"the detector is saturated ({values.max():g} of {full_scale:g})"
+        return Frame(values, arrived_s, "saturated", reason, temperature_c)
+    return Frame(values, arrived_s, temperature_c=temperature_c)

@@ -1,0 +1,128 @@
+"""A serial port or pyserial URL that hands over whatever has arrived, within a deadline."""
+
+import contextlib
+import errno
+import io
+import os
+import select
+import time
+from collections.abc import Callable, Iterator
+
+import serial
+
+from firmware_bridge.instrument import Instrument, InstrumentError
+from spectroscopy.errors import InputError
+
+_CHUNK = 65_536
+_WRITE_TIMEOUT_S = 1.0
+_POLL_S = 0.01
+_LONGEST_DRAIN_S = 0.25
+
+
+class Port:
+    def __init__(self, name: str, baud: int) -> None:
+        self.name = name
+        self.baud = baud
+        try:
+            self._serial = serial.serial_for_url(
+                name, baud, timeout=0, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
+            )
+        except ValueError as error:
+            raise InputError(f"[instrument] port '{name}' cannot be used: {error}.") from error
+        except OSError as error:
+            raise _cannot_open(name, error) from error
+        self._descriptor: int | None
+        try:
+            self._descriptor = self._serial.fileno()
+        except io.UnsupportedOperation:  # a Windows COM port, or a URL such as rfc2217://
+            self._descriptor = None
+            self._serial.timeout = _POLL_S
+
+    def hand_to(self, driver: Callable[["Port"], Instrument]) -> Instrument:
+        """Start a driver on this port, and close the port if it fails to."""
+        try:
+            return driver(self)
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self, timeout_s: float) -> bytes:
+        """All that is waiting, as soon as there is any; empty after `timeout_s` of silence."""
+        try:
+            if self._descriptor is None:
+                return self._poll(timeout_s)
+            if not select.select((self._descriptor,), (), (), max(timeout_s, 0))[0]:
+                return b""
+            if os.name != "posix":
+                return self._serial.read(_CHUNK)
+            if data := os.read(self._descriptor, _CHUNK):
+                return data
+        except BlockingIOError:
+            return b""
+        except OSError as error:
+            raise self._unplugged() from error
+        raise self._unplugged()
+
+    def _poll(self, timeout_s: float) -> bytes:
+        deadline = time.monotonic() + timeout_s
+        while not (waiting := self._serial.in_waiting):
+            if time.monotonic() >= deadline:
+                return b""
+            if first := self._serial.read(1):
+                return first + self._serial.read(self._serial.in_waiting)
+        return self._serial.read(waiting)
+
+    def drain(self, quiet_s: float = 0) -> Iterator[bytes]:
+        """What is waiting and what follows within `quiet_s`. It ends even if the input does not."""
+        deadline = time.monotonic() + _LONGEST_DRAIN_S + quiet_s
+        while time.monotonic() < deadline and (data := self.read(quiet_s)):
+            yield data
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._serial.write(data)
+        except serial.SerialTimeoutException as error:
+            raise self.silent("takes no commands") from error
+        except OSError as error:
+            raise self._unplugged() from error
+
+    def transfer_s(self, size: int) -> float:
+        """Time on the wire for `size` bytes, at ten bits each."""
+        return size * 10 / self.baud
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._serial.close()
+
+    def silent(self, what: str) -> InstrumentError:
+        return InstrumentError(
+            f"the instrument on {self.name} {what}",
+            f"Check that it has power, runs at {self.baud} baud, and is the kind that "
+            "`driver` names; then unplug it and plug it in again.",
+        )
+
+    def _unplugged(self) -> InstrumentError:
+        return InstrumentError(
+            f"the instrument on {self.name} was disconnected", "Check its cable and its power."
+        )
+
+
+def _cannot_open(name: str, error: OSError) -> InstrumentError:
+    if error.errno == errno.ENOENT:
+        return InstrumentError(
+            f"there is no port {name}",
+            "Plug the instrument in; `assayline doctor` lists the ports.",
+        )
+    if error.errno == errno.EACCES:
+        return InstrumentError(
+            f"this user may not open {name}",
+            "Run `sudo usermod -aG dialout $USER`, then log in again.",
+        )
+    if error.errno in (errno.EAGAIN, errno.EBUSY):
+        return InstrumentError(
+            f"{name} is in use by another program", "Stop the station or monitor that has it open."
+        )
+    return InstrumentError(
+        f"{name} cannot be opened: {error.__context__ or error}",
+        "Check the name in `port`, and that the instrument is connected and not in use.",
+    )

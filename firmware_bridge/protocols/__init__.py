@@ -1,0 +1,1 @@
+"""Each instrument's wire format, as functions between bytes and values."""
