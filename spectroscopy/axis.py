@@ -5,13 +5,18 @@ from typing import Literal
 
 import numpy as np
 
-from spectroscopy.arrays import Floats
+from spectroscopy.arrays import Floats, Indices
 from spectroscopy.errors import InputError
 
-AxisUnit = Literal["nm", "cm-1", "THz", "index"]
+AxisUnit = Literal["nm", "um", "cm-1", "raman", "THz", "index"]
+"""`raman` is a Raman shift in cm-1, which names no wavelength. `index` only numbers channels."""
 
 # Headers are rounded, so positions this close, as a share of the channel spacing, are the same.
 _SAME_CHANNEL = 0.02
+# A step this many times its neighbours is a hole: one dropped channel makes it 2.
+_HOLE = 1.75
+_NANOMETRES = {"nm": 1.0, "um": 1e3}
+_NANOMETRES_AT_ONE = {"cm-1": 1e7, "THz": 299_792.458}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,26 +30,108 @@ class Axis:
         return len(self.values)
 
     def __str__(self) -> str:
-        return f"{self.values[0]:g} to {self.values[-1]:g} {self.unit or ''}".rstrip()
+        unit = {None: "", "raman": "cm-1 Raman shift", "index": "(channel numbers)"}
+        span = f"{self.values[0]:g} to {self.values[-1]:g}"
+        return f"{span} {unit.get(self.unit, self.unit)}".rstrip()
 
 
 class Resampler:
-    """Linear interpolation from one axis onto another, planned once and applied to any rows."""
+    """Linear interpolation from one axis onto another, planned once and applied to any rows.
+
+    Units are converted. Channels that the source already has are picked, not interpolated. It
+    refuses a source that stops short of the target, or has a hole where the target has channels.
+    """
 
     def __init__(self, source: Axis, target: Axis) -> None:
-        have, want = source.values, target.values
-        slack = _SAME_CHANNEL * np.diff(have).min()
-        if want[0] < have[0] - slack or want[-1] > have[-1] + slack:
-            raise InputError(f"the spectra cover {source}, and the model needs {target}.")
-        self._same = len(have) == len(want) and bool(np.abs(have - want).max() <= slack)
+        have = _in_unit_of(source, target)
+        order = np.argsort(have)
+        have, want = have[order], target.values
+        if not _covers(have, want):
+            raise InputError(_too_short(source, target))
         position = np.interp(want, have, np.arange(len(have)))
-        self._left = np.minimum(position.astype(np.intp), len(have) - 2)
-        self._weight = position - self._left
+        nearest = np.rint(position)
+        between = np.abs(position - nearest) > _SAME_CHANNEL
+        self._weight: Floats | None = None
+        if not between.any() and (np.diff(nearest) > 0).all():
+            self._left = self._right = order[nearest.astype(np.intp)]
+        else:
+            if "index" in (source.unit, target.unit):
+                raise InputError(_too_short(source, target))
+            _refuse_holes(have, want, position[between].astype(np.intp))
+            self._left = order[np.floor(position).astype(np.intp)]
+            self._right = order[np.ceil(position).astype(np.intp)]
+            self._weight = position - np.floor(position)
+        self.same = self._weight is None and np.array_equal(self._left, np.arange(len(have)))
+        """Whether the two axes are the same channels."""
 
     def __call__(self, values: Floats) -> Floats:
         """[..., source channels] -> [..., target channels]."""
-        if self._same:
+        if self.same:
             return values
-        left = values[..., self._left]
-        moved: Floats = left + self._weight * (values[..., self._left + 1] - left)
+        left = values.take(self._left, axis=-1)
+        if self._weight is None:
+            return left
+        moved: Floats = left + self._weight * (values.take(self._right, axis=-1) - left)
         return moved
+
+
+def _in_unit_of(source: Axis, target: Axis) -> Floats:
+    """The source's positions in the target's unit, in the source's order."""
+    values, want = source.values, target.values
+    if source.unit and target.unit:
+        return _convert(values, source.unit, target.unit)
+    if _covers(values, want) or values[0] <= 0:
+        return values
+    # One side names no unit and the numbers do not fit, so it may be nm against cm-1. Where
+    # neither side names one, only the very same channels are proof enough.
+    swapped = 1e7 / values
+    stated = source.unit or target.unit
+    if stated in ("nm", "cm-1") or (stated is None and _coincide(swapped[::-1], want)):
+        return swapped
+    return values
+
+
+def _convert(values: Floats, have: AxisUnit, want: AxisUnit) -> Floats:
+    if have == want:
+        return values
+    if not {have, want} <= _NANOMETRES.keys() | _NANOMETRES_AT_ONE.keys() or values[0] <= 0:
+        raise InputError(f"an axis in '{have}' cannot be converted to the model's '{want}'.")
+    nm = values * _NANOMETRES[have] if have in _NANOMETRES else _NANOMETRES_AT_ONE[have] / values
+    return nm / _NANOMETRES[want] if want in _NANOMETRES else _NANOMETRES_AT_ONE[want] / nm
+
+
+def _covers(have: Floats, want: Floats) -> bool:
+    first, last = np.diff(have)[[0, -1]] * _SAME_CHANNEL if len(have) > 1 else (0, 0)
+    return bool(have[0] - first <= want[0] and want[-1] <= have[-1] + last)
+
+
+def _coincide(have: Floats, want: Floats) -> bool:
+    if len(have) != len(want) or len(want) < 2:
+        return False
+    return bool((np.abs(have - want) <= _SAME_CHANNEL * np.gradient(want)).all())
+
+
+def _too_short(source: Axis, target: Axis) -> str:
+    message = f"the spectra cover {source}, and the model needs {target}."
+    swappable = source.unit is None and source.values[0] > 0
+    if swappable and _covers(1e7 / source.values[::-1], target.values):
+        return f"{message} If one is in nm and the other in cm-1, state the spectra's axis unit."
+    return f"{message} Measure that whole range, or train a model on the range that you have."
+
+
+def _refuse_holes(have: Floats, want: Floats, used: Indices) -> None:
+    """`used` are the steps of `have` inside which a wanted channel lies."""
+    steps = np.diff(have)
+    if len(steps) < 3 or len(want) < 2:
+        return
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 3, mode="reflect"), 3)
+    usual = np.median(around, axis=1)
+    # Data much finer than the model may lose a channel or two unharmed.
+    needed = np.interp(have[used], want[:-1], np.diff(want))
+    wide = steps[used] > _HOLE * np.maximum(np.maximum(usual[used], usual[used + 4]), needed / 1.5)
+    if wide.any():
+        hole = used[wide.argmax()]
+        raise InputError(
+            f"the spectra have no channel between {have[hole]:g} and {have[hole + 1]:g}, "
+            "where the model needs some. Export the spectra with all their channels."
+        )

@@ -2,8 +2,9 @@
 
 import hashlib
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from spectroscopy.card import METADATA_KEY, Task, decode_card
 from spectroscopy.errors import InputError
 from spectroscopy.runtime import open_session
 from spectroscopy.saving import save_whole
+from spectroscopy.signals import Converter, signal_converter
 from spectroscopy.spectra import Spectra
 
 Status = Literal["ok", "unfamiliar", "invalid"]
@@ -25,6 +27,9 @@ OUTPUTS: dict[Task, tuple[str, ...]] = {
     "class": ("familiarity", "checks", "probabilities"),
     "familiarity": ("familiarity", "checks"),
 }
+# The graph holds a few [rows, channels] and [rows, support vectors] arrays at a time.
+_BATCH_ROWS = 512
+_BATCH_VALUES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +102,36 @@ class Model:
 
     def conform(self, spectra: Spectra) -> Floats:
         """The spectra as the graph takes them: on its axis, in its signal kind."""
-        return Resampler(spectra.axis, self.axis)(spectra.values)
+        return self._conformer(spectra)(spectra.values)
 
     def predict(self, spectra: Spectra) -> Predictions:
-        return self.run(self.conform(spectra))
+        """Score spectra on any axis that covers the model's. Memory is bounded by batching."""
+        conform = self._conformer(spectra)
+        step = max(1, min(_BATCH_ROWS, _BATCH_VALUES // len(self.axis)))
+        batches = [
+            self.run(conform(spectra.values[start : start + step]))
+            for start in range(0, max(len(spectra), 1), step)
+        ]
+        whole: dict[str, Any] = {}
+        for name, first in vars(batches[0]).items():
+            parts = [getattr(batch, name) for batch in batches]
+            if first is not None:
+                whole[name] = (
+                    tuple(chain(*parts)) if type(first) is tuple else np.concatenate(parts)
+                )
+        # A fault in a channel that the model does not use has left its row valid.
+        whole["reason"] = tuple(
+            spectra.problems.get(row, reason) if status == "invalid" else reason
+            for row, (status, reason) in enumerate(
+                zip(whole["status"], whole["reason"], strict=True)
+            )
+        )
+        return Predictions(**whole)
+
+    def _conformer(self, spectra: Spectra) -> Converter:
+        try:
+            resample = Resampler(spectra.axis, self.axis)
+            convert = signal_converter(spectra.signal, self.card.signal)
+        except InputError as error:
+            raise InputError(f"{spectra.source}: {error}") from None
+        return lambda values: np.ascontiguousarray(resample(convert(values)), dtype=np.float64)

@@ -18,7 +18,7 @@ def name_key(name: str) -> str:
 @dataclass(frozen=True, eq=False)
 class Spectra:
     values: Floats
-    """[rows, channels]. A row listed in `problems` holds NaN."""
+    """[rows, channels]. A row listed in `problems` holds NaN where it is damaged."""
     axis: Axis
     ids: tuple[str, ...]
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

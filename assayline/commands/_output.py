@@ -1,0 +1,30 @@
+"""Where a command's table and remarks go."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from spectroscopy.errors import InputError
+from spectroscopy.saving import save_whole
+
+
+def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    if output and output.exists() and any(path and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+
+
+def deliver(content: bytes, output: Path | None) -> None:
+    if output:
+        save_whole(output, content)
+    else:
+        click.echo(content, nl=False)
+
+
+def remark(lines: Iterable[str], most: int = 20) -> None:
+    """Print to stderr, so that a table on stdout stays a table."""
+    every = list(lines)
+    for line in every[:most]:
+        click.echo(line, err=True)
+    if len(every) > most:
+        click.echo(f"... and {len(every) - most} more.", err=True)

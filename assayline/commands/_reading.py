@@ -1,0 +1,59 @@
+"""The options that every command which reads spectra shares."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+# Spelt out, as their Literal types would bring numpy into `--help`. A test keeps them equal.
+SIGNALS = (
+    "absorbance",
+    "reflectance",
+    "transmittance",
+    "reflectance-percent",
+    "transmittance-percent",
+    "kubelka-munk",
+    "counts",
+    "intensity",
+)
+AXIS_UNITS = ("nm", "um", "cm-1", "raman", "THz", "index")
+LAYOUTS = ("rows", "columns", "eem", "trace")
+
+EXISTING = click.Path(exists=True, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SIGNAL = click.Choice(SIGNALS, case_sensitive=False)
+
+# Flag, field of ReadOptions, type, metavar, help.
+_OPTIONS: tuple[tuple[str, str, Any, str | None, str], ...] = (
+    ("--labels", "labels", _FILE, None, "Lab sheet to join to the spectra by file name or id."),
+    ("--signal", "signal", _SIGNAL, "KIND", f"What the numbers are: {', '.join(SIGNALS)}."),
+    ("--to-signal", "to_signal", _SIGNAL, "KIND", "Convert the spectra, or raw counts, to this."),
+    ("--axis-unit", "axis_unit", click.Choice(AXIS_UNITS, False), None, "The axis's unit."),
+    ("--band", "band", (float, float), "LOW HIGH", "Keep only this part of the axis."),
+    ("--layout", "layout", click.Choice(LAYOUTS), None, "How a table lies, if that is unclear."),
+    ("--decimal", "decimal", click.Choice(".,"), None, "The decimal mark, if that is unclear."),
+    ("--sheet", "sheet", str, "NAME", "Worksheet or MATLAB variable that holds the spectra."),
+    ("--dark", "dark", _FILE, None, "Dark reference for counts or cubes."),
+    ("--white", "white", _FILE, None, "White reference for counts or cubes."),
+    ("--reference", "reference", _FILE, None, "Terahertz reference, or fluorescence blank."),
+    ("--excitation", "excitation_nm", float, "NM", "Fluorescence: use this one emission scan."),
+    ("--scatter", "scatter_nm", click.FloatRange(0), "NM", "Fluorescence: mask +-NM (10)."),
+    ("--region", "region", (int,) * 4, "TOP LEFT HEIGHT WIDTH", "Cube: the pixels to average."),
+)
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and hand the command one `reading: ReadOptions` in their place."""
+
+    @functools.wraps(command)
+    def with_reading(*arguments: Any, **given: Any) -> None:
+        from spectroscopy.formats import ReadOptions
+
+        reading = ReadOptions(**{field: given.pop(field) for _, field, *_ in _OPTIONS})
+        command(*arguments, reading=reading, **given)
+
+    for flag, field, kind, metavar, text in reversed(_OPTIONS):
+        click.option(flag, field, type=kind, metavar=metavar, help=text)(with_reading)
+    return with_reading

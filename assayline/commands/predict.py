@@ -1,0 +1,42 @@
+"""`assayline predict`: apply a model to files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from assayline.commands._output import deliver, refuse_overwriting, remark
+from assayline.commands._reading import EXISTING, reading_options
+
+if TYPE_CHECKING:
+    from spectroscopy.formats import ReadOptions
+
+
+@click.command("predict")
+@click.argument("model_file", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("data", nargs=-1, required=True, type=EXISTING)
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="CSV file (default: stdout).")
+@reading_options
+def command(
+    model_file: Path, data: tuple[Path, ...], output: Path | None, reading: "ReadOptions"
+) -> None:
+    """Apply a model to spectra, and write one CSV row for each.
+
+    DATA is any number of files or folders. Raw measurements are reduced as they were for
+    training. A spectrum that cannot be used is an `invalid` row, with its reason on stderr.
+    """
+    from dataclasses import replace
+
+    from spectroscopy.formats import read_for
+    from spectroscopy.formats.writing import predictions_csv
+    from spectroscopy.model import Model
+
+    refuse_overwriting(output, [model_file, *data, reading.labels])
+    model = Model.load(model_file, threads=0)
+    spectra = read_for(model.card, data, replace(reading, keep_going=True))
+    predictions = model.predict(spectra)
+    deliver(predictions_csv(model.card, spectra.ids, predictions), output)
+    remark(spectra.notes)
+    outcomes = list(zip(spectra.ids, predictions.status, predictions.reason, strict=True))
+    for kind in ("invalid", "unfamiliar"):
+        remark(f"{name} is {kind}: {reason}" for name, status, reason in outcomes if status == kind)

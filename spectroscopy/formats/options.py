@@ -1,0 +1,43 @@
+"""What a user can say about files that do not say it themselves."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from spectroscopy.axis import AxisUnit
+from spectroscopy.numerals import DecimalMark
+from spectroscopy.reduction import Reduction
+from spectroscopy.signals import Signal
+
+Layout = Literal["rows", "columns", "eem", "trace"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    labels: Path | None = None
+    """A lab sheet to join to the spectra, by file name or id."""
+    signal: Signal | None = None
+    """What the files' numbers are."""
+    to_signal: Signal | None = None
+    """What to convert them to. Counts and cubes with references give reflectance without it."""
+    axis_unit: AxisUnit | None = None
+    band: tuple[float, float] | None = None
+    """The part of the axis to keep, in its own unit."""
+    layout: Layout | None = None
+    decimal: DecimalMark | None = None
+    sheet: str | None = None
+    """The worksheet or MATLAB variable that holds the spectra."""
+    dark: Path | None = None
+    white: Path | None = None
+    reference: Path | None = None
+    """A terahertz reference trace, or a fluorescence blank."""
+    excitation_nm: float | None = None
+    """Take this one emission scan from a fluorescence matrix, instead of unfolding it."""
+    scatter_nm: float | None = None
+    """Half the width of the scatter lines to mask in a fluorescence matrix."""
+    region: tuple[int, int, int, int] | None = None
+    """Of a cube: first line, first sample, lines, samples. Found automatically without it."""
+    reduction: Reduction | None = None
+    """Repeat exactly this on raw input, as a model's card asks."""
+    keep_going: bool = False
+    """Among several files, one that cannot be read becomes a row with a problem."""

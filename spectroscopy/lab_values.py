@@ -1,0 +1,99 @@
+"""A column of lab results: numbers or classes, and which rows have one."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectroscopy.arrays import Indices
+from spectroscopy.errors import InputError
+from spectroscopy.numerals import decimal_mark, is_number, plain_number
+from spectroscopy.spectra import Spectra, name_key
+
+_NO_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "-", "--", "\u2013", "\u2014", "?"}
+_BEYOND_LIMIT = re.compile(
+    r"[<>\u2264\u2265].*|n[./]?[dq]\.?|n\.n\.|b\.?[dq]\.?l\.?|(below)?(lod|loq)|notdetected"
+)
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_WITH_UNIT = re.compile(r"(.*\d)(\s*[%\u00b0]\D*|\s+[^\d\s]\S*|[a-zA-Z\u00b5]+/\S+)")
+
+
+@dataclass(frozen=True, eq=False)
+class LabValues:
+    name: str
+    """The column, as the file spells it."""
+    rows: Indices
+    """The rows that have a value."""
+    values: NDArray[Any]
+    """One per entry of `rows`: float64, or text for classes."""
+    is_class: bool
+    missing: int
+
+
+def lab_values(spectra: Spectra, column: str, as_class: bool = False) -> LabValues:
+    """Text is a class and numbers are a quantity, unless `as_class` makes them classes too."""
+    every = spectra.column(column)
+    name = spectra.find_column(column) or column
+    cells = {row: cell.strip() for row, cell in enumerate(every) if name_key(cell) not in _NO_VALUE}
+    if not cells:
+        raise InputError(f"{spectra.source}: column '{name}' is empty. Fill in the lab values.")
+
+    def refuse(rows: list[int], cause: str) -> None:
+        if rows:
+            more = f" (and {len(rows) - 1} more)" if len(rows) > 1 else ""
+            raise InputError(
+                f"{spectra.source}: column '{name}' holds '{cells[rows[0]]}' for id "
+                f"{spectra.ids[rows[0]]} (spectrum {rows[0] + 1}){more}, {cause}"
+            )
+
+    fix = "Enter the number to use, or empty the cell to leave the row out."
+    refuse(
+        [row for row, cell in cells.items() if _SPREADSHEET_ERROR.fullmatch(cell)],
+        f"which is a spreadsheet's error. {fix}",
+    )
+    bare = cells if as_class else _without_unit(cells)
+    words = [row for row, cell in bare.items() if not is_number(cell)]
+    limits = [row for row in words if _BEYOND_LIMIT.fullmatch(name_key(cells[row]))]
+    if not as_class:
+        refuse(limits, f"which is a detection limit, not a measured value. {fix}")
+    rows = np.array(list(cells), dtype=np.intp)
+    missing = len(every) - len(cells)
+    if as_class or len(words) > 0.75 * len(cells):
+        return LabValues(name, rows, _classes(list(cells.values())), True, missing)
+    refuse(words, f"among numbers. {fix} If the column holds classes, declare it a class.")
+    mark = decimal_mark(bare.values())
+    if mark is None:
+        refuse(
+            [row for row, cell in bare.items() if "," in cell],
+            "where the comma may mark decimals or thousands. Save it without thousands marks "
+            "and with a decimal point.",
+        )
+    values = {row: float(plain_number(cell, mark or ".") or "nan") for row, cell in bare.items()}
+    refuse(
+        [row for row, value in values.items() if not math.isfinite(value)],
+        f"which is not a number as the rest of the column writes them. {fix}",
+    )
+    return LabValues(name, rows, np.array(list(values.values())), False, missing)
+
+
+def _without_unit(cells: dict[int, str]) -> dict[int, str]:
+    """`12.5 %` is 12.5 if every number of the column that has a unit has that one."""
+    found = {row: _WITH_UNIT.fullmatch(cell) for row, cell in cells.items()}
+    split = {row: match for row, match in found.items() if match and is_number(match[1])}
+    units = {name_key(match[2]) for match in split.values()}
+    if len(units) != 1 or any(is_number(cell) for cell in cells.values()):
+        return cells
+    return cells | {row: match[1] for row, match in split.items()}
+
+
+def _classes(cells: list[str]) -> NDArray[np.str_]:
+    """Labels that differ only in case or spaces take their commonest spelling; `2.0` is `2`."""
+    labels = [re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(cell.split())) for cell in cells]
+    spelling: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        spelling.setdefault(name_key(label), label)
+    return np.array([spelling[name_key(label)] for label in labels])
