@@ -1,0 +1,91 @@
+"""What a station says about itself: `status` and `alarm`."""
+
+from typing import Literal
+
+import msgspec
+
+TriggerKind = Literal["frame", "timer", "gpio", "command"]
+
+
+class Alarm(msgspec.Struct, frozen=True, kw_only=True):
+    """Sent when raised and when cleared. `status` lists those that are active."""
+
+    name: str
+    active: bool = True
+    message: str
+    time: int
+    """When it was raised, or cleared, in Unix ms."""
+
+
+class Latency(msgspec.Struct, frozen=True, kw_only=True):
+    """From trigger to decision, over the latest items."""
+
+    median_ms: float
+    p99_ms: float
+    max_ms: float
+
+
+class ReferenceAge(msgspec.Struct, frozen=True, kw_only=True):
+    age_s: float
+    expires_in_s: float
+    """Zero or less once it has expired."""
+
+
+class CheckState(msgspec.Struct, frozen=True, kw_only=True):
+    """The latest check sample of the current product."""
+
+    time: int
+    state: Literal["good", "warning", "action"]
+    deviations: dict[str, float]
+
+
+class Status(msgspec.Struct, frozen=True, kw_only=True):
+    """Retained. The last will is this message with `offline` and no figures."""
+
+    state: Literal["ready", "waiting", "offline"]
+    reason: str | None = None
+    time: int | None = None
+    interval_s: float | None = None
+    """The next status is due within this time."""
+    version: str | None = None
+    uptime_s: float | None = None
+    run: str | None = None
+    instrument: str | None = None
+    serial: str | None = None
+    integration_ms: float | None = None
+    trigger: TriggerKind | None = None
+    product: str | None = None
+    lot: str | None = None
+    operator: str | None = None
+    collecting: bool = False
+    """The product has no model yet."""
+    models: dict[str, str] = {}
+    items_per_s: float | None = None
+    latency: Latency | None = None
+    statuses: dict[str, int] = {}
+    """Items since the start, by status; `grades` likewise."""
+    grades: dict[str, int] = {}
+    journal: str | None = None
+    first_seq: int | None = None
+    last_seq: int | None = None
+    backlog: int | None = None
+    """Results that the broker has not acknowledged."""
+    lost: int | None = None
+    """Results that could not be stored."""
+    journal_mb: float | None = None
+    disk_free_mb: float | None = None
+    needs_references: bool = False
+    dark: ReferenceAge | None = None
+    white: ReferenceAge | None = None
+    lamp: float | None = None
+    """The latest white's level, as a share of this lamp's first."""
+    empty_scans: int = 0
+    """How many empty cups were taught."""
+    check: CheckState | None = None
+    drift: float | None = None
+    """0 where recent spectra are like the calibration set; the alarm comes at 1."""
+    unfamiliar_share: float | None = None
+    temperature_c: float | None = None
+    """Of the instrument."""
+    cpu_temperature_c: float | None = None
+    alarms: list[Alarm] = []

@@ -1,0 +1,75 @@
+"""What a station says about each item: `decision`, `result` and `spectrum`."""
+
+from typing import Literal
+
+import msgspec
+
+from spectroscopy.axis import AxisUnit
+from spectroscopy.signals import Signal
+
+ItemStatus = Literal["ok", "unfamiliar", "invalid", "late", "empty"]
+Verdict = Literal["pass", "fail"]
+Kind = Literal["item", "collected", "check"]
+
+
+class Decision(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """What the line should do with one item, if it can still do so before `expires`."""
+
+    run: str
+    item: str
+    grade: str
+    status: ItemStatus
+    time: int
+    """When the item was triggered, in Unix ms."""
+    expires: int
+
+
+class Result(Decision, frozen=True, kw_only=True, gc=False):
+    """The stored record of one item. It may arrive twice: `id` tells."""
+
+    id: str
+    seq: int = 0
+    """Counts from 1 without a gap, within one `journal`."""
+    journal: str = ""
+    kind: Kind = "item"
+    """A `collected` spectrum is kept for training. A `check` has no decision."""
+    product: str
+    sample: str | None = None
+    lot: str | None = None
+    operator: str | None = None
+    values: dict[str, float | str] = {}
+    """By target: a quantity, or the most probable class."""
+    low: dict[str, float] = {}
+    high: dict[str, float] = {}
+    probabilities: dict[str, dict[str, float]] = {}
+    """By target, then by class."""
+    verdict: Verdict | None = None
+    reason: str | None = None
+    familiarity: float | None = None
+    """The highest score of any model. Past 1 the item is unfamiliar."""
+    models: dict[str, str] = {}
+    """By target, the SHA-256 of the model file."""
+    references: dict[str, int] = {}
+    """When the `dark` and the `white` in use were taken, in Unix ms."""
+    deviations: dict[str, float] = {}
+    """For a check sample, by target: expected minus measured, in SEPs."""
+    request: str | None = None
+    """The `id` of the command that caused the reading."""
+    replicate: int | None = None
+    temperature_c: float | None = None
+    latency_ms: float | None = None
+    """From the trigger to the decision."""
+
+
+class LiveSpectrum(msgspec.Struct, frozen=True, kw_only=True):
+    """The latest spectrum, as the product's first model sees it, or as read if there is none."""
+
+    run: str
+    item: str
+    time: int
+    status: ItemStatus
+    product: str
+    axis: list[float]
+    axis_unit: AxisUnit | None
+    signal: Signal | None
+    values: list[float | None]
