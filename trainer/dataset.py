@@ -1,0 +1,178 @@
+"""Spectra with their lab values, groups and split: everything that a fit needs to know."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectroscopy.arrays import Indices, Mask
+from spectroscopy.card import Task
+from spectroscopy.errors import InputError
+from spectroscopy.lab_values import lab_values
+from spectroscopy.spectra import Spectra, name_key
+from trainer.validation.grouping import find_groups, find_lots
+
+FEWEST_SAMPLES = 8
+MOST_CLASSES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    spectra: Spectra
+    """Only the rows that have a lab value."""
+    target: str | None
+    lab: NDArray[Any]
+    """Per row: a float, a class label, or zero where there is no target."""
+    classes: tuple[str, ...]
+    groups: Indices
+    test: Mask | None
+    """The rows that the split column marks `test`; None without a split column."""
+    lots: tuple[str, Indices] | None
+    """What the rows came in, in words, and each row's day or lot."""
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def task(self) -> Task:
+        return "familiarity" if self.target is None else "class" if self.classes else "quantity"
+
+    @property
+    def training_rows(self) -> Indices:
+        return np.arange(len(self.lab)) if self.test is None else np.flatnonzero(~self.test)
+
+    def digest(self) -> str:
+        """SHA-256 of the rows that the model learns from."""
+        rows = self.training_rows
+        digest = hashlib.sha256(self.spectra.axis.values.tobytes())
+        digest.update(self.spectra.values[rows].tobytes())
+        digest.update(repr(self.lab[rows].tolist()).encode())
+        return digest.hexdigest()
+
+
+def prepare(
+    spectra: Spectra,
+    target: str | None,
+    *,
+    group: str | None = None,
+    split: str | None = None,
+    as_class: bool = False,
+) -> Dataset:
+    notes = list(spectra.notes)
+    lab: NDArray[Any] = np.zeros(len(spectra))
+    classes: tuple[str, ...] = ()
+    if target is not None:
+        found = lab_values(spectra, target, as_class)
+        target, lab = found.name, found.values
+        if found.missing:
+            spectra = spectra.take(found.rows)
+            notes.append(f"Rows left out for want of a value in '{target}': {found.missing}.")
+        if found.is_class:
+            classes = tuple(np.unique(lab).tolist())
+    _refuse_unusable(spectra)
+    test = None if split is None else _test_rows(spectra, split)
+    coded = np.searchsorted(classes, lab).astype(float) if classes else lab
+    is_quantity = target is not None and not classes
+    groups, grouping_notes = find_groups(spectra, group, coded, is_quantity)
+    warnings = []
+    if test is not None:
+        warnings += _on_both_sides(spectra, groups, test)
+        # Grouped apart, so that nothing about the test rows can shape the training folds.
+        for side in (np.flatnonzero(test), np.flatnonzero(~test)):
+            own, grouping_notes = find_groups(spectra.take(side), group, coded[side], is_quantity)
+            groups[side] = own + len(groups) * test[side]
+    data = Dataset(
+        spectra,
+        target,
+        lab,
+        classes,
+        groups,
+        test,
+        find_lots(spectra, target),
+        (*notes, *grouping_notes),
+        tuple(warnings),
+    )
+    return replace(data, warnings=(*warnings, *_confounded_classes(data)))
+
+
+def require_learnable(data: Dataset) -> None:
+    """Refuse, with the reason, training rows from which no model can be made and tested."""
+    source, rows = data.spectra.source, data.training_rows
+    levels = np.unique(data.lab[rows])
+    if data.target is not None and len(levels) < 2:
+        raise InputError(
+            f"{source}: every training row has '{levels[0]}' in '{data.target}', so there is "
+            "nothing to learn. To learn only what this product looks like, name no target."
+        )
+    if data.classes and (len(levels) > MOST_CLASSES or len(levels) > len(rows) / 2):
+        raise InputError(
+            f"{source}: column '{data.target}' has {len(levels)} different labels in {len(rows)} "
+            f"rows. A model takes up to {MOST_CLASSES} classes, with several rows of each."
+        )
+    groups = len(np.unique(data.groups[rows]))
+    if len(rows) < FEWEST_SAMPLES or groups < 3:
+        raise InputError(
+            f"{source} has {len(rows)} training rows from {groups} independent samples. A model "
+            f"needs at least {FEWEST_SAMPLES} rows from 3 samples, and 40 or more samples to be "
+            f"of use. {' '.join(data.notes)}".rstrip()
+        )
+
+
+def _refuse_unusable(spectra: Spectra) -> None:
+    problems = dict(spectra.problems)
+    spans = np.ptp(spectra.values, axis=1)
+    for row in np.flatnonzero(~(np.isfinite(spans) & (spans > 0))).tolist():
+        cause = "is a flat line" if spans[row] == 0 else "holds a value that is not a number"
+        problems.setdefault(row, f"{spectra.source}: spectrum '{spectra.ids[row]}' {cause}")
+    if problems:
+        more = f" ({len(problems) - 1} more rows are unusable too.)" if len(problems) > 1 else ""
+        raise InputError(
+            f"{problems[min(problems)].rstrip('.')}. Correct or remove that row.{more}"
+        )
+
+
+def _test_rows(spectra: Spectra, column: str) -> Mask:
+    cells = spectra.column(column)
+    test = np.array([name_key(cell) == "test" for cell in cells])
+    if not test.any() or test.all():
+        held = ", ".join(f"'{cell}'" for cell in sorted(set(cells))[:6])
+        raise InputError(
+            f"{spectra.source}: the split column '{column}' holds {held}. Mark the rows to hold "
+            "out with 'test', and the rows to learn from with anything else."
+        )
+    return test
+
+
+def _on_both_sides(spectra: Spectra, groups: Indices, test: Mask) -> list[str]:
+    shared = np.intersect1d(groups[test], groups[~test])
+    if not len(shared):
+        return []
+    known = {row.tobytes() for row in spectra.values[~test]}
+    twins = sum(row.tobytes() in known for row in spectra.values[test])
+    return [
+        f"The split was obeyed as given, but {len(shared)} groups have rows on both sides "
+        f"({np.isin(groups[test], shared).sum()} test rows, {twins} of them identical to a "
+        "training spectrum), so the error on new samples may be larger."
+    ]
+
+
+def _confounded_classes(data: Dataset) -> list[str]:
+    rows = data.training_rows
+    warnings = []
+    for name in data.classes:
+        own = data.lab[rows] == name
+        if not own.any():
+            warnings.append(f"Class '{name}' has only test rows, so the model cannot know it.")
+        elif len(np.unique(data.groups[rows][own])) == 1:
+            warnings.append(
+                f"Class '{name}' coincides with one group: the model may recognise that sample "
+                "rather than the class, and no fold can test it. Add other samples of the class."
+            )
+        elif data.lots is not None and len(lots := np.unique(data.lots[1][rows][own])) == 1:
+            if not np.isin(data.lots[1][rows][~own], lots).any():
+                warnings.append(
+                    f"Class '{name}' coincides with one of the {data.lots[0]}: the model may "
+                    "recognise that rather than the class."
+                )
+    return warnings
