@@ -1,6 +1,7 @@
 """A broker connection that keeps coming back, and queues nothing while it is away."""
 
 import logging
+import math
 import secrets
 import ssl
 import threading
@@ -18,13 +19,14 @@ log = logging.getLogger(__name__)
 
 _FIRST_RETRY_S = 0.1
 _LONGEST_RETRY_S = 2.0
+_PROMPT_ANSWER_S = 0.5
 
 
 class Connection:
     """Callbacks run on the connection's thread, may publish, and must be quick.
 
     `on_connect` follows each connection, once `subscribe` is in force. `will` is asked for the
-    last will before each attempt. Files in `settings` are relative to `folder`.
+    last will before each login. Files in `settings` are relative to `folder`.
     """
 
     def __init__(
@@ -148,14 +150,14 @@ class Connection:
     def _connect_and_serve(self) -> str:
         """One connection, for as long as it lasts. Returns why it ended."""
         protocol = self._settings.protocol
-        session = self._serve(version5=protocol != "3.1.1")
-        if protocol == "auto":
-            # Some old brokers just hang up on version 5. So does a new one that is shutting
-            # down, which is why that takes a second time to be believed.
-            if not session.accepted and session.refusal is None:
-                session = self._serve(version5=True)
-            if session.version_refused or (not session.accepted and session.refusal is None):
+        if protocol != "auto":
+            session = self._serve(version5=protocol == "5")
+        else:
+            session = self._serve(version5=True, patience_s=_PROMPT_ANSWER_S)
+            if session.version_refused:
                 session = self._serve(version5=False)
+            elif not session.answered and not self._closing.is_set():
+                session = self._serve(version5=self._speaks_version5())
         if session.accepted:
             return f"The connection to the broker at {self.access} was lost."
         if session.refusal is not None:
@@ -167,14 +169,26 @@ class Connection:
             "and whether the broker wants TLS (mqtts://) or a client certificate."
         )
 
-    def _serve(self, version5: bool) -> Session:
+    def _speaks_version5(self) -> bool:
+        """Tell a slow broker from an old one that hangs up on, or chokes on, a version 5 login.
+
+        The barest CONNECT reads alike in both versions, so either kind can answer it.
+        """
+        probe = Session(
+            MqttSettings(), self.access, "", True, (), lambda: None, lambda: None, lambda _: None
+        )
+        probe.open(bare=True)
+        probe.serve(lambda _: probe.disconnect())
+        return probe.answered and not probe.version_refused
+
+    def _serve(self, version5: bool, patience_s: float = math.inf) -> Session:
         session = Session(
             self._settings,
             self.access,
             self._client_id,
             version5,
             self._topics,
-            self._will(),
+            self._will,
             self._ready,
             self._on_message,
         )
@@ -183,7 +197,7 @@ class Connection:
             self._attempt = session
             if self._closing.is_set():
                 session.disconnect()
-            session.serve(self._call)
+            session.serve(self._call, patience_s)
         return session
 
     def _ready(self) -> None:

@@ -4,10 +4,12 @@ Each has a paho client of its own, so that nothing from a dead connection is sen
 Paho runs no thread here: whoever publishes writes to the socket, under one lock.
 """
 
+import math
 import select
 import socket
 import ssl
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -48,7 +50,7 @@ class Session:
         client_id: str,
         version5: bool,
         topics: Sequence[str],
-        will: Message | None,
+        will: Callable[[], Message | None],
         on_ready: Callable[[], None],
         on_message: Callable[[Message], None],
     ) -> None:
@@ -57,7 +59,7 @@ class Session:
         self.refusal: ReasonCode | None = None
         self.last_error = ""
         self._settings, self._access, self._topics = settings, access, topics
-        self._on_ready = on_ready
+        self._will, self._on_ready = will, on_ready
         self._lock = threading.Lock()
         self._acks: dict[int, OnAck] = {}
         self._calls: deque[Callable[[], None]] = deque()
@@ -71,9 +73,7 @@ class Session:
             client.tls_set_context(access.tls)
         if settings.username is not None:
             client.username_pw_set(settings.username, access.password)
-        if will:
-            client.will_set(will.topic, will.payload, 1, will.retained)
-        client.on_socket_open = lambda _client, _data, sock: _send_at_once(sock)
+        client.on_socket_open = self._opened
         client.on_connect = self._connected
         client.on_subscribe = lambda *_: self._calls.append(on_ready)
         client.on_publish = self._acknowledged
@@ -83,22 +83,32 @@ class Session:
         client.on_log = self._note_error
 
     @property
+    def answered(self) -> bool:
+        return self.accepted or self.refusal is not None
+
+    @property
     def version_refused(self) -> bool:
         return self.refusal is not None and self.refusal.value == _UNSUPPORTED_PROTOCOL
 
-    def open(self) -> None:
+    def open(self, bare: bool = False) -> None:
         """Raises OSError if the broker cannot be reached."""
         properties = None
-        if self.version5:
+        if self.version5 and not bare:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.MaximumPacketSize = MAX_PACKET_BYTES
         self._client.connect(
             self._access.host, self._access.port, self._settings.keepalive_s, properties=properties
         )
 
-    def serve(self, call: Callable[[Callable[[], None]], None]) -> None:
-        """Run until the connection ends. Callbacks go through `call`, outside the lock."""
+    def serve(
+        self, call: Callable[[Callable[[], None]], None], patience_s: float = math.inf
+    ) -> None:
+        """Run until the connection ends, or the login is unanswered for `patience_s`.
+
+        Callbacks go through `call`, outside the lock.
+        """
         client = self._client
+        deadline = time.monotonic() + patience_s
         try:
             while (sock := client.socket()) is not None:
                 buffered = isinstance(sock, ssl.SSLSocket) and sock.pending() > 0
@@ -116,7 +126,7 @@ class Session:
                     failed = failed or (writable and client.loop_write()) or client.loop_misc()
                 while self._calls:
                     call(self._calls.popleft())
-                if failed:
+                if failed or (not self.accepted and time.monotonic() > deadline):
                     return
         finally:
             with self._lock:
@@ -160,6 +170,11 @@ class Session:
             if isinstance(sock := self._client.socket(), socket.socket):
                 _hang_up(sock)
 
+    def _opened(self, client: paho.Client, _data: Any, sock: Any) -> None:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if will := self._will():
+            client.will_set(will.topic, will.payload, 1, will.retained)
+
     def _connected(
         self, client: paho.Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any
     ) -> None:
@@ -182,10 +197,6 @@ class Session:
         # Paho only logs what went wrong on the socket, such as a TLS alert.
         if level == paho.MQTT_LOG_ERR:
             self.last_error = text
-
-
-def _send_at_once(sock: Any) -> None:
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _hang_up(sock: socket.socket) -> None:

@@ -1,0 +1,8 @@
+"""The station's record in SQLite: its outbox, its audit trail and its new calibration spectra."""
+
+from edge_agent.journal.entries import Measured, Setup
+from edge_agent.journal.journal import Journal, JournalHealth
+from edge_agent.journal.reader import Reader
+from edge_agent.journal.settings import JournalSettings
+
+__all__ = ["Journal", "JournalHealth", "JournalSettings", "Measured", "Reader", "Setup"]

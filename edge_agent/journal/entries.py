@@ -1,0 +1,31 @@
+"""What the journal holds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from edge_agent.messages import Result
+from spectroscopy.arrays import Floats
+from spectroscopy.axis import Axis
+from spectroscopy.reduction import Reduction
+from spectroscopy.signals import Signal
+
+LINE_ITEM = "item"
+"""The one kind of result that may be pruned."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What spectra were measured with. `axis` and `signal` describe the stored spectra."""
+
+    axis: Axis
+    signal: Signal | None = None
+    serial: str | None = None
+    reduction: Reduction | None = None
+    dark: Floats | None = None
+    white: Floats | None = None
+
+
+class Measured(NamedTuple):
+    result: Result
+    spectrum: Floats | None
+    setup: Setup | None

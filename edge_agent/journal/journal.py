@@ -1,0 +1,219 @@
+"""The journal as the station uses it: appending never waits, and one thread commits in groups."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from edge_agent.journal.entries import LINE_ITEM, Measured, Setup
+from edge_agent.journal.folder_lock import lock_folder
+from edge_agent.journal.reader import Selection
+from edge_agent.journal.schema import FILE_NAME
+from edge_agent.journal.settings import JournalSettings
+from edge_agent.journal.store import MB, Store
+from edge_agent.journal.writer import Note
+from edge_agent.messages import Event, Result
+from spectroscopy.arrays import Floats
+
+log = logging.getLogger(__name__)
+
+GROUP_S = 0.02
+_LARGEST_GROUP = 500
+_RETRY_S = 0.25
+_SLOW_S = 2.0
+_CLOSING_S = 20.0
+_CLOCK_JUMP_S = 2.0
+# While the disk fails, results wait in memory: first with their spectra, then without.
+WAITING_RESULTS = 10_000
+_WAITING_SPECTRA_BYTES = 8 * MB
+
+
+@dataclass(frozen=True)
+class JournalHealth:
+    first_seq: int
+    last_seq: int
+    backlog: int
+    """Results that the broker has not acknowledged, stored or not."""
+    lost: int
+    """Results that could not be stored, since the journal began."""
+    size_mb: float
+    disk_free_mb: float
+
+
+class Journal:
+    def __init__(self, state_dir: Path, settings: JournalSettings | None = None) -> None:
+        self._waiting: deque[Measured | Note] = deque()
+        self._watchers: list[Callable[[], None]] = []
+        self._dropped = self._dropped_noted = 0
+        self._failure: str | None = None
+        self._caught_up_at = time.monotonic()
+        self._clock_offset = time.time() - time.monotonic()
+        self._closing = threading.Event()
+        self._lock = lock_folder(state_dir)
+        try:
+            self._store = Store(state_dir / FILE_NAME, settings or JournalSettings(), self.log)
+        except BaseException:
+            self._lock.close()
+            raise
+        self._reader = self._store.reader
+        self._lost_before = self._store.progress.lost
+        self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def append(
+        self, result: Result, spectrum: Floats | None = None, setup: Setup | None = None
+    ) -> None:
+        """`result` gets its `seq` and `journal` at the commit. `spectrum` must not change after."""
+        waiting = len(self._waiting)
+        if waiting >= WAITING_RESULTS * (1 if result.kind == LINE_ITEM else 2):
+            self._dropped += 1
+            return
+        crowded = spectrum is not None and waiting * spectrum.nbytes > _WAITING_SPECTRA_BYTES
+        if crowded and result.kind == LINE_ITEM:
+            spectrum = None
+        self._waiting.append(Measured(result, spectrum, setup))
+
+    def log(self, kind: str, detail: Mapping[str, object]) -> None:
+        """Add an event to the audit trail, in its place among the results."""
+        now = time.time_ns() // 1_000_000
+        self._waiting.append(Note(now, kind, msgspec.json.encode(detail).decode()))
+
+    def flush(self, timeout: float = 10) -> bool:
+        """Wait until nothing is left to store. False if something still is after `timeout`."""
+        asked = time.monotonic()
+        while self._waiting and self._caught_up_at < asked:
+            if time.monotonic() > asked + timeout:
+                return False
+            time.sleep(GROUP_S / 4)
+        return True
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(_CLOSING_S)
+        if unstored := sum(isinstance(entry, Measured) for entry in list(self._waiting)):
+            log.error("%d results could not be stored: %s", unstored, self._failure or "no time")
+        if not self._thread.is_alive():
+            self._store.close()
+            self._lock.close()
+
+    @property
+    def id(self) -> str:
+        """New with each journal file, so that a `seq` that starts again is told apart."""
+        return self._store.progress.journal
+
+    @property
+    def last_seq(self) -> int:
+        return self._store.progress.last_seq
+
+    @property
+    def backlog(self) -> int:
+        return self.last_seq - self._store.sent_seq
+
+    def health(self) -> JournalHealth:
+        store = self._store
+        return JournalHealth(
+            first_seq=store.first_seq,
+            last_seq=self.last_seq,
+            backlog=self.backlog + sum(isinstance(e, Measured) for e in list(self._waiting)),
+            lost=self._lost_before + self._dropped,
+            size_mb=round(store.used_bytes / MB, 1),
+            disk_free_mb=round(store.free_bytes / MB, 1),
+        )
+
+    def problems(self) -> dict[str, str]:
+        """What is wrong now, by alarm name."""
+        found = self._store.problems()
+        if self._failure:
+            found["disk_failing"] = (
+                f"The journal cannot be written ({self._failure}). Results wait in memory, "
+                "unpublished. Free some space, or replace the disk."
+            )
+        elif self._waiting and time.monotonic() > self._caught_up_at + _SLOW_S:
+            found["disk_slow"] = "The disk is too slow: results wait in memory, unpublished."
+        if self._dropped:
+            found["results_lost"] = (
+                f"{self._dropped} results could not be stored since the station started."
+            )
+        return found
+
+    def results(
+        self, after: int = 0, limit: int = 500, kind: str | None = None, newest: bool = False
+    ) -> list[Result]:
+        return self._reader.results(after, limit, Selection(kind=kind), newest)
+
+    def measured(
+        self, after: int = 0, limit: int = 100, kind: str | None = None, newest: bool = False
+    ) -> list[Measured]:
+        return self._reader.measured(after, limit, Selection(kind=kind), newest)
+
+    def events(
+        self, after: int = 0, limit: int = 500, kind: str | None = None, newest: bool = False
+    ) -> list[Event]:
+        return self._reader.events(after, limit, Selection(kind=kind), newest)
+
+    def watch(self, on_commit: Callable[[], None]) -> None:
+        self._watchers.append(on_commit)
+
+    def unsent(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        """The next unacknowledged results by `seq`; none while they cannot be read."""
+        after = max(after, self._store.sent_seq)
+        if after < self.last_seq:
+            with suppress(sqlite3.Error):  # the reader has told the store
+                return self._reader.messages(after, limit)
+        return []
+
+    def mark_sent(self, journal: str, seq: int) -> None:
+        if journal == self.id:
+            self._store.sent_seq = max(seq, self._store.sent_seq)
+
+    def _run(self) -> None:
+        # Polling, so that `append` need not wake a thread while the next frame is on its way.
+        closing, pause = False, 0.0
+        while not closing:
+            closing = self._closing.wait(pause)
+            started = time.monotonic()
+            try:
+                self._store_waiting(closing)
+            except Exception as error:  # whatever it is, the results stay and the alarm says so
+                if self._failure is None:
+                    log.error("The journal cannot be written: %s", error)
+                self._failure, pause = str(error), _RETRY_S
+            else:
+                self._failure, self._caught_up_at = None, started
+                pause = max(started + GROUP_S - time.monotonic(), GROUP_S / 10)
+
+    def _store_waiting(self, closing: bool) -> None:
+        self._note_clock_jump()
+        if self._failure is None and (dropped := self._dropped) > self._dropped_noted:
+            self.log("results_lost", {"count": dropped - self._dropped_noted})
+            self._dropped_noted = dropped
+        left = len(self._waiting)
+        while True:
+            group = [self._waiting[index] for index in range(min(left, _LARGEST_GROUP))]
+            self._store.commit(group, self._lost_before + self._dropped, urgent=closing)
+            for _ in group:
+                self._waiting.popleft()
+            for watcher in self._watchers if group else ():
+                watcher()
+            if not (left := left - len(group)):
+                return
+
+    def _note_clock_jump(self) -> None:
+        offset = time.time() - time.monotonic()
+        if abs(offset - self._clock_offset) > _CLOCK_JUMP_S:
+            self.log("clock_jump", {"by_ms": round(1000 * (offset - self._clock_offset))})
+        self._clock_offset = offset

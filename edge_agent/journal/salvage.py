@@ -1,0 +1,95 @@
+"""Sets a damaged journal aside, and carries what matters most into a new one."""
+
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from edge_agent.journal.schema import open_for_reading, open_for_writing
+from edge_agent.journal.writer import insert
+from edge_agent.messages import Result
+
+# Checking more would hold up the start. In a larger file, damage is met when it is read.
+_CHECKED_BYTES = 64 * 2**20
+_PAGE = 200
+
+
+def passes_check(database: sqlite3.Connection, path: Path) -> bool:
+    if path.stat().st_size > _CHECKED_BYTES:
+        return True
+    return bool(database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+
+
+def set_aside(path: Path, last_seq: int = 0) -> Path:
+    """Rename the file, and start a journal with its readable unsent results, samples and events.
+
+    `seq` goes on from the highest that can be found, or that the caller knows to have been given.
+    """
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    aside = path.with_stem(f"{path.stem}-damaged-{stamp}-{secrets.token_hex(2)}")
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
+    with closing(open_for_writing(path)) as new, closing(open_for_reading(aside)) as old, new:
+        new.execute("BEGIN IMMEDIATE")
+        _copy(old, new, last_seq)
+    return aside
+
+
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection, last_seq: int) -> None:
+    old.text_factory = lambda text: text.decode(errors="replace")
+    progress = _row(old, "SELECT last_seq, sent_seq, lost FROM progress")
+    stored_seq, sent_seq, lost = progress or (0, 0, 0)
+    (highest,) = _row(old, "SELECT max(seq) FROM results") or (0,)
+    last_seq = max(last_seq, stored_seq, highest or 0)
+    kept = _rows(old, "results", "seq", 0, sent_seq, "kind != 'item'")
+    for rows in (kept, _rows(old, "results", "seq", sent_seq, last_seq)):
+        for row in rows:
+            with suppress(msgspec.DecodeError, TypeError, sqlite3.IntegrityError):
+                msgspec.json.decode(row[5], type=Result)
+                insert(new, "results", [row])
+                if spectrum := _row(old, "SELECT * FROM spectra WHERE seq = ?", row[0]):
+                    insert(new, "spectra", [spectrum])
+                needed = not _row(new, "SELECT 1 FROM setups WHERE first_seq = ?", row[4])
+                if needed and (
+                    setup := _row(old, "SELECT * FROM setups WHERE first_seq = ?", row[4])
+                ):
+                    insert(new, "setups", [setup])
+    (last_event,) = _row(old, "SELECT max(number) FROM events") or (0,)
+    for row in _rows(old, "events", "number", 0, last_event or 0):
+        with suppress(msgspec.DecodeError, TypeError, sqlite3.IntegrityError):
+            msgspec.json.decode(row[4], type=dict)
+            insert(new, "events", [row])
+    new.execute(
+        "UPDATE progress SET last_seq = ?, sent_seq = ?, lost = ?", (last_seq, sent_seq, lost)
+    )
+
+
+def _row(database: sqlite3.Connection, statement: str, *values: object) -> Any:
+    try:
+        return database.execute(statement, values).fetchone()
+    except sqlite3.DatabaseError:
+        return None
+
+
+def _rows(
+    old: sqlite3.Connection, table: str, key: str, after: int, last: int, test: str = "1"
+) -> Iterator[Any]:
+    """The readable rows of a range: what lies on a damaged page is stepped over."""
+    statement = f"SELECT * FROM {table} WHERE {key} > ? AND {key} <= ? AND {test}"
+    try:
+        whole = last - after <= _PAGE or test != "1"
+        rows = old.execute(statement, (after, last)).fetchall() if whole else None
+    except sqlite3.DatabaseError:
+        rows = None
+    if rows is not None:
+        yield from rows
+    elif last - after > 1:
+        middle = (after + last) // 2
+        yield from _rows(old, table, key, after, middle, test)
+        yield from _rows(old, table, key, middle, last, test)

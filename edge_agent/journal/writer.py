@@ -1,0 +1,86 @@
+"""The one connection that writes a journal."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from edge_agent.journal.entries import LINE_ITEM, Measured, Setup
+from edge_agent.journal.schema import ARRAY, open_for_writing
+from spectroscopy.arrays import Floats
+
+_JSON = msgspec.json.Encoder()
+
+
+class Note(NamedTuple):
+    """An audit event that has no number yet. `detail` is JSON."""
+
+    time: int
+    kind: str
+    detail: str
+
+
+class Progress(NamedTuple):
+    journal: str
+    last_seq: int
+    sent_seq: int
+    lost: int
+
+
+class Writer:
+    def __init__(self, path: Path) -> None:
+        self.database = open_for_writing(path)
+        try:
+            self.progress = Progress(*self.database.execute("SELECT * FROM progress").fetchone())
+        except BaseException:
+            self.database.close()
+            raise
+        self._setup: tuple[Setup | None, int] = (None, 0)
+
+    def commit(self, entries: Sequence[Measured | Note], sent_seq: int, lost: int) -> None:
+        """All of them or none. Only here does a result get its `seq`, so there are no gaps."""
+        journal, seq = self.progress[:2]
+        setup, setup_seq = self._setup
+        results, spectra, setups, events = [], [], [], []
+        for entry in entries:
+            if isinstance(entry, Note):
+                events.append((entry.time, seq, entry.kind, entry.detail))
+                continue
+            seq += 1
+            result = msgspec.structs.replace(entry.result, seq=seq, journal=journal)
+            if entry.setup is not None and entry.setup is not setup:
+                setup, setup_seq = entry.setup, seq
+                setups.append(_setup_row(seq, setup))
+            used = setup_seq if entry.setup else None
+            message = _JSON.encode(result).decode()
+            results.append((seq, result.time, result.kind, result.lot, used, message))
+            if entry.spectrum is not None:
+                spectra.append((seq, result.kind != LINE_ITEM, _blob(entry.spectrum)))
+        progress = Progress(journal, seq, sent_seq, lost)
+        with self.database as database:
+            database.execute("BEGIN IMMEDIATE")
+            insert(database, "results", results)
+            insert(database, "spectra", spectra)
+            insert(database, "setups", setups)
+            insert(database, "events (time, seq, kind, detail)", events)
+            database.execute(
+                "UPDATE progress SET last_seq = ?, sent_seq = ?, lost = ?", progress[1:]
+            )
+        self.progress, self._setup = progress, (setup, setup_seq)
+
+
+def insert(database: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        database.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+
+def _setup_row(seq: int, setup: Setup) -> tuple[object, ...]:
+    arrays = map(_blob, (setup.axis.values, setup.dark, setup.white))
+    reduction = _JSON.encode(setup.reduction).decode()
+    return seq, setup.axis.unit, setup.signal, setup.serial, reduction, *arrays
+
+
+def _blob(array: Floats | None) -> bytes | None:
+    return None if array is None else array.astype(ARRAY, copy=False).tobytes()
