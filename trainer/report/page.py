@@ -1,10 +1,61 @@
 """The report as one HTML page."""
 
-import html
+from datetime import UTC, datetime
 
+import numpy as np
+
+from trainer.report import tables
+from trainer.report.document import document
 from trainer.report.findings import Findings
+from trainer.report.prediction_charts import confidence_chart, familiarity_chart, quantity_charts
+from trainer.report.search_charts import search_charts
+from trainer.report.spectra_charts import Colouring, spectra_charts
+from trainer.report.suspects import suspects
 from trainer.report.verdict import verdict
 
 
 def render(findings: Findings) -> str:
-    return "".join(f"<p>{html.escape(line)}</p>" for line in verdict(findings))
+    """A page that needs no other file and contacts nothing."""
+    card, assessment = findings.card, findings.assessment
+    quantity, classes = assessment.quantity, assessment.classes
+    charts, statistics = [], []
+    if quantity:
+        charts = list(quantity_charts(findings, quantity))
+        statistics = tables.quantity_tables(findings, quantity)
+    elif classes:
+        charts = [confidence_chart(findings)]
+        statistics = tables.class_tables(findings, classes)
+    figures = quantity or classes
+    calibration = card.calibration if findings.is_follow_up else None
+    return document(
+        "report.html",
+        findings=findings,
+        kind="Validation report" if findings.is_follow_up else "Calibration report",
+        written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        verdict=verdict(findings),
+        is_useless=figures is not None and not figures.has_skill,
+        key_figures=tables.key_figures(findings),
+        confusion=classes.confusion.tolist() if classes else None,
+        prediction_charts=charts,
+        statistics=statistics,
+        suspects=suspects(findings),
+        spectra_charts=[
+            *spectra_charts(findings.spectra, findings.channels, _colouring(findings), calibration),
+            familiarity_chart(assessment),
+        ],
+        search_charts=list(search_charts(findings)),
+        record=tables.record(findings),
+    )
+
+
+def _colouring(findings: Findings) -> Colouring | None:
+    if findings.assessment.reference is None:
+        return None
+    values = np.full(len(findings.spectra), np.nan)
+    for assessment in (findings.training, findings.assessment):
+        # Training rows are a subset, and can be placed only if they say where they are.
+        if assessment and (assessment.rows is not None or len(assessment.ids) == len(values)):
+            values[slice(None) if assessment.rows is None else assessment.rows] = (
+                assessment.reference
+            )
+    return Colouring(findings.card.target, values, findings.card.classes)

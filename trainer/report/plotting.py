@@ -1,0 +1,99 @@
+"""Figures as the plain dictionaries that plotly.js draws."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spectroscopy.arrays import Floats, Indices
+
+Trace = dict[str, Any]
+
+BLUE, ORANGE, GREY, INK = "#1f6fb2", "#d55e00", "#9aa5b1", "#1f2933"
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#b8a900")
+MOST_POINTS = 1500
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    figure: dict[str, Any]
+    is_wide: bool = False
+
+
+def figure(traces: list[Trace], x_title: str, y_title: str, **layout: Any) -> dict[str, Any]:
+    for name, title in (("xaxis", x_title), ("yaxis", y_title)):
+        layout[name] = {"title": {"text": plain(title)}, **layout.get(name, {})}
+    return {"data": traces, "layout": layout}
+
+
+def dots(x: Floats, y: Floats, name: str = "", labels: Sequence[str] = (), **marker: Any) -> Trace:
+    trace = _trace(x, y, name) | {
+        "mode": "markers",
+        "marker": {"color": BLUE, "size": 7 if len(x) < 300 else 4, "opacity": 0.75, **marker},
+    }
+    if labels:
+        trace |= {"text": [plain(label) for label in labels], "hoverinfo": "text+x+y"}
+    return trace
+
+
+def line(
+    x: Floats | Sequence[float], y: Floats | Sequence[float], name: str = "", **style: Any
+) -> Trace:
+    return _trace(x, y, name) | {"mode": "lines", "line": {"color": INK, "width": 1.5, **style}}
+
+
+def bars(x: Floats, y: Floats, name: str = "", colour: str = BLUE) -> Trace:
+    return _trace(x, y, name) | {"type": "bar", "marker": {"color": colour, "line": {"width": 0}}}
+
+
+def level(y: float, colour: str = INK, dash: str = "solid") -> dict[str, Any]:
+    """A horizontal rule across a chart."""
+    style = {"color": colour, "width": 1, "dash": dash}
+    return {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": style}
+
+
+def plain(text: str) -> str:
+    """plotly.js reads tags and entities in any text that it is given."""
+    return html.escape(text, quote=False)
+
+
+def rounded(values: Floats | Sequence[float]) -> list[float]:
+    """As many digits as a chart can show. JSON turns NaN into null, which is a gap."""
+    array = np.asarray(values, dtype=np.float64)
+    known = array[np.isfinite(array)]
+    if len(known) and (spread := np.ptp(known)) > 0:
+        array = array.round(int(np.clip(6 - np.log10(spread), 0, 300)))
+    numbers: list[float] = array.tolist()
+    return numbers
+
+
+def evenly(rows: Indices, most: int) -> Indices:
+    """At most so many of the rows, from first to last."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.linspace(0, len(rows) - 1, most).round().astype(np.intp)]
+
+
+def thinned(rows: Indices, weight: Floats) -> Indices:
+    """The rows to draw: an even share of them, and always those of greatest weight."""
+    heaviest = rows[np.argsort(weight[rows])[-MOST_POINTS // 15 :]]
+    return np.union1d(evenly(rows, MOST_POINTS), heaviest)
+
+
+def shown(drawn: int, total: int) -> str:
+    return f" Drawn: {drawn:,} of {total:,}, the most extreme included." if drawn < total else ""
+
+
+def _trace(x: Floats | Sequence[float], y: Floats | Sequence[float], name: str) -> Trace:
+    return {
+        "x": rounded(x),
+        "y": rounded(y),
+        "name": plain(name),
+        "showlegend": bool(name),
+        "hoverinfo": "x+y",
+    }

@@ -1,0 +1,172 @@
+"""Charts of the spectra themselves: the curves, the bands used, and their principal components."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spectroscopy.arrays import Floats, Indices
+from spectroscopy.card import Calibration
+from spectroscopy.spectra import Spectra
+from trainer.report import plotting
+from trainer.report.plotting import BLUE, GREY, PALETTE, Chart, Trace, dots, evenly, figure, line
+from trainer.report.wording import count, percent
+
+_MOST_CURVES = 40
+_MOST_CURVE_POINTS = 1000
+_MOST_PCA_CHANNELS = 200
+_AXIS_TITLES = {
+    "nm": "Wavelength (nm)",
+    "cm-1": "Wavenumber (cm⁻¹)",
+    "THz": "Frequency (THz)",
+    "index": "Channel",
+    None: "Channel position",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Colouring:
+    """A lab value or a class position for each spectrum, NaN where there is none."""
+
+    name: str
+    values: Floats
+    classes: tuple[str, ...] = ()
+
+
+def spectra_charts(
+    spectra: Spectra,
+    channels: Indices | None = None,
+    colouring: Colouring | None = None,
+    calibration: Calibration | None = None,
+) -> Iterator[Chart]:
+    with np.errstate(all="ignore"):
+        size = np.einsum("ij,ij->i", spectra.values, spectra.values)
+    usable = np.flatnonzero(size < 1e200)
+    if len(usable):
+        rows = plotting.thinned(usable, np.abs(size - np.median(size[usable])))
+        yield _curves(spectra, usable, channels, colouring, calibration)
+        yield from _components(spectra, rows, colouring, plotting.shown(len(rows), len(usable)))
+
+
+def _curves(
+    spectra: Spectra,
+    usable: Indices,
+    channels: Indices | None,
+    colouring: Colouring | None,
+    calibration: Calibration | None,
+) -> Chart:
+    axis = spectra.axis.values
+    points = evenly(np.arange(len(axis)), _MOST_CURVE_POINTS)
+    rows = evenly(usable, _MOST_CURVES)
+    caption = f"{len(rows)} of {count(len(usable), 'spectrum', 'spectra')}, before pretreatment."
+    traces: list[Trace] = []
+    if calibration:
+        low, high = np.array(calibration.low)[points], np.array(calibration.high)[points]
+        band = {"fill": "tonexty", "fillcolor": "rgba(154, 165, 177, 0.4)"}
+        traces += [
+            line(axis[points], low, width=0),
+            line(axis[points], high, "Middle 95 % of the calibration", width=0) | band,
+        ]
+    named: set[str] = set()
+    for row in rows:
+        name, colour = "", BLUE
+        if colouring and colouring.classes:
+            name, colour = _class_style(colouring, colouring.values[row])
+        traces.append(
+            line(axis[points], spectra.values[row, points], name, color=colour, width=1)
+            | {"opacity": 0.55, "text": plotting.plain(spectra.ids[row]), "hoverinfo": "text+x+y"}
+            | {"showlegend": bool(name) and name not in named, "legendgroup": plotting.plain(name)}
+        )
+        named.add(name)
+    shapes = []
+    if channels is not None and len(channels) < len(axis):
+        shapes = [_bands(axis, channels)]
+        caption += f" Shaded: the {len(channels):,} of {len(axis):,} channels that the model uses."
+    elif channels is not None:
+        caption += f" The model uses all {len(axis):,} channels."
+    return Chart(
+        "Spectra",
+        caption,
+        figure(
+            traces,
+            _AXIS_TITLES[spectra.axis.unit],
+            (spectra.signal or "signal").capitalize(),
+            shapes=shapes,
+            xaxis={"autorange": "reversed"} if spectra.axis.unit == "cm-1" else {},
+        ),
+        is_wide=True,
+    )
+
+
+def _bands(axis: Floats, channels: Indices) -> dict[str, Any]:
+    """One shape for all runs of neighbouring channels: plotly.js is slow with hundreds."""
+    edges = np.r_[axis[0], (axis[1:] + axis[:-1]) / 2, axis[-1]]
+    used = np.isin(np.arange(-1, len(axis) + 1), channels)
+    runs = edges[np.flatnonzero(used[1:] != used[:-1])].reshape(-1, 2)
+    return {
+        "type": "path",
+        "path": "".join(f"M{a:f},0L{b:f},0L{b:f},1L{a:f},1Z" for a, b in runs),
+        "yref": "paper",
+        "layer": "below",
+        "fillcolor": "rgba(230, 159, 0, 0.25)",
+        "line": {"width": 0},
+    }
+
+
+def _components(
+    spectra: Spectra, rows: Indices, colouring: Colouring | None, shown: str
+) -> Iterator[Chart]:
+    # Neighbouring channels say nearly the same, and pooling them bounds the cost.
+    width = -(-len(spectra.axis) // _MOST_PCA_CHANNELS)
+    pooled = np.add.reduceat(spectra.values[rows], np.arange(0, len(spectra.axis), width), axis=1)
+    centred = (pooled - pooled.mean(axis=0)) / np.sqrt(width)
+    if min(len(rows) - 1, centred.shape[1]) < 2 or not np.ptp(pooled, axis=0).any():
+        return
+    variance, loadings = np.linalg.eigh(centred.T @ centred)
+    share = variance[::-1][: min(10, len(rows) - 1)].clip(0) / variance.sum()
+    first, second = (centred @ loadings[:, :-3:-1]).T
+    ids = np.array([spectra.ids[row] for row in rows], dtype=object)
+
+    def scores(keep: Indices, name: str, **marker: Any) -> Trace:
+        return dots(first[keep], second[keep], name, ids[keep].tolist(), **marker)
+
+    if colouring is None:
+        traces = [scores(np.arange(len(rows)), "")]
+    else:
+        values = colouring.values[rows]
+        known, unknown = np.flatnonzero(~np.isnan(values)), np.flatnonzero(np.isnan(values))
+        traces = [scores(unknown, "Other rows", color=GREY)] if len(unknown) else []
+        if colouring.classes:
+            for position in np.unique(values[known]):
+                name, colour = _class_style(colouring, position)
+                traces.append(scores(np.flatnonzero(values == position), name, color=colour))
+        else:
+            scale = {"title": {"text": plotting.plain(colouring.name)}, "thickness": 10}
+            colours = plotting.rounded(values[known])
+            traces.append(scores(known, "", color=colours, colorscale="Viridis", colorbar=scale))
+    yield Chart(
+        "PCA scores",
+        f"Of the centred spectra. Look for clusters and strays.{shown}",
+        figure(traces, f"PC 1 ({percent(share[0])})", f"PC 2 ({percent(share[1])})"),
+    )
+    number = np.arange(1.0, len(share) + 1)
+    yield Chart(
+        "PCA variance",
+        "The share of the spectra's variance in each component.",
+        figure(
+            [
+                plotting.bars(number, 100 * share, "Each"),
+                line(number, 100 * share.cumsum(), "Cumulative") | {"mode": "lines+markers"},
+            ],
+            "Component",
+            "Variance (%)",
+            xaxis={"dtick": 1},
+        ),
+    )
+
+
+def _class_style(colouring: Colouring, position: float) -> tuple[str, str]:
+    if np.isnan(position):
+        return "Other rows", GREY
+    return colouring.classes[int(position)], PALETTE[int(position) % len(PALETTE)]

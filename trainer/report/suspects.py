@@ -1,0 +1,75 @@
+"""Rows that deserve a second look. They are named, and never dropped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from spectroscopy.card import Card
+from trainer.report.findings import Assessment, Findings
+from trainer.report.wording import number
+from trainer.validation.statistics import PASS_PROBABILITY
+
+_MAD_TO_SD = 1.4826
+
+
+@dataclass(frozen=True)
+class Suspect:
+    id: str
+    lab: str
+    predicted: str
+    why: str
+    weight: float
+    """Orders the list: doubtful lab values first, then the least familiar spectra."""
+
+
+def suspects(findings: Findings) -> list[Suspect]:
+    found = _among(findings.assessment, findings.card, "")
+    if findings.training:
+        found += _among(findings.training, findings.card, "Training row. ")
+    return sorted(found, key=lambda suspect: -suspect.weight)
+
+
+def _among(assessment: Assessment, card: Card, prefix: str) -> list[Suspect]:
+    predictions, reference = assessment.predictions, assessment.reference
+    doubts = _doubtful_lab_values(assessment)
+    found = []
+    for row in sorted({*doubts, *np.flatnonzero(~assessment.ok).tolist()}):
+        weight, why = doubts.get(row, (-1 / (1 + np.fmax(predictions.familiarity[row], 1)), ""))
+        if (status := predictions.status[row]) != "ok":
+            why = f"{why} {status.capitalize()}: {predictions.reason[row].rstrip('.')}.".lstrip()
+        lab = predicted = ""
+        if reference is not None and predictions.value is not None:
+            lab, predicted = f"{reference[row]:g}", number(predictions.value[row], 4)
+        elif reference is not None and predictions.label is not None:
+            lab, predicted = card.classes[int(reference[row])], predictions.label[row]
+        found.append(Suspect(assessment.ids[row], lab, predicted, prefix + why, weight))
+    return found
+
+
+def _doubtful_lab_values(assessment: Assessment) -> dict[int, tuple[float, str]]:
+    predictions, reference = assessment.predictions, assessment.reference
+    rows = np.flatnonzero(assessment.scored)
+    if reference is None or not len(rows):
+        return {}
+    if predictions.probabilities is not None:
+        probabilities = predictions.probabilities[rows]
+        sure = probabilities.max(axis=1)
+        wrong = (probabilities.argmax(axis=1) != reference[rows]) & (sure >= PASS_PROBABILITY)
+        return {
+            row: (p, f"Called another class with probability {p:.2f}: check the label.")
+            for row, p in zip(rows[wrong].tolist(), sure[wrong].tolist(), strict=True)
+        }
+    # A robust spread, so that one wrong lab value cannot hide another or itself.
+    error = (reference - np.asarray(predictions.value))[rows]
+    distance = np.abs(error - np.median(error))
+    spread = _MAD_TO_SD * np.median(distance)
+    if not spread > 0:
+        return {}
+    # Normal errors would pass this limit in one report out of four, whatever its size.
+    limit = max(3.0, -special.ndtri(0.125 / len(rows)))
+    far = distance > limit * spread
+    return {
+        row: (z, f"Its error is {z:.1f} robust SDs out: check the lab value and the id.")
+        for row, z in zip(rows[far].tolist(), (distance[far] / spread).tolist(), strict=True)
+    }

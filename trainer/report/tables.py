@@ -1,0 +1,154 @@
+"""The report's tables, as text ready to print."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from trainer.report.findings import Assessment, Findings
+from trainer.report.wording import NOT_KNOWN, amount, count, number, percent
+from trainer.validation.statistics import PASS_PROBABILITY, ClassStatistics, QuantityStatistics
+
+Figures = TypeVar("Figures")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column names the row; the last explains it if `has_remarks`."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    caption: str = ""
+    has_remarks: bool = True
+
+
+_QUANTITY: list[tuple[str, Callable[[QuantityStatistics], str], str]] = [
+    ("Spectra", lambda q: f"{q.rows:,}", "Scored; invalid spectra have no value"),
+    ("Independent samples", lambda q: f"{q.samples:,}", "A group counts once in every test"),
+    ("RMSEP", lambda q: number(q.rmsep), "Root mean square error"),
+    ("95 % limits", lambda q: " to ".join(map(number, q.rmsep_range)), "Of the RMSEP"),
+    ("SEP", lambda q: number(q.sep), "SD of the errors, with the bias removed"),
+    ("Bias", lambda q: number(q.bias), "Mean error; positive when the model reads low"),
+    ("Slope", lambda q: _fixed(q.slope), "Of reference on predicted"),
+    ("Intercept", lambda q: number(q.intercept), "Of the same line"),
+    ("R", lambda q: _fixed(q.r), "Correlation"),
+    ("R²", lambda q: _fixed(q.r2), "1 - squared error / variance of the reference"),
+    ("RPD", lambda q: number(q.rpd), "SD of the reference / SEP"),
+    ("RER", lambda q: number(q.rer), "Range of the reference / SEP"),
+    ("Recovery", lambda q: percent(q.recovery), "Mean predicted / mean reference"),
+    ("Coverage", lambda q: percent(q.coverage), "Lab values inside their 95 % interval"),
+]
+_CLASSES: list[tuple[str, Callable[[ClassStatistics], str], str]] = [
+    ("Spectra", lambda c: f"{c.rows:,}", "Scored; invalid spectra have no class"),
+    ("Independent samples", lambda c: f"{c.samples:,}", "A group counts once in every test"),
+    ("Accuracy", lambda c: percent(c.accuracy), "Spectra given their own class"),
+    ("95 % limits", lambda c: " to ".join(map(percent, c.accuracy_range)), "Of the accuracy"),
+    ("Balanced accuracy", lambda c: percent(c.balanced_accuracy), "Mean recall of the classes"),
+    ("Commonest class", lambda c: percent(c.baseline_accuracy), "The accuracy to beat"),
+]
+
+
+def key_figures(findings: Findings) -> list[tuple[str, str]]:
+    assessment, unit = findings.assessment, findings.card.unit
+    shown: list[tuple[str, str]] = []
+    if quantity := assessment.quantity:
+        shown += [("RMSEP", amount(quantity.rmsep, unit)), ("Bias", amount(quantity.bias, unit))]
+        shown += [("R²", _fixed(quantity.r2)), ("Interval coverage", percent(quantity.coverage))]
+    if classes := assessment.classes:
+        shown += [("Accuracy", percent(classes.accuracy))]
+        shown += [("Balanced accuracy", percent(classes.balanced_accuracy))]
+    return [
+        *shown,
+        ("Flagged", percent(assessment.flagged)),
+        ("Samples", f"{assessment.samples:,}"),
+    ]
+
+
+def quantity_tables(findings: Findings, figures: QuantityStatistics) -> list[Table]:
+    columns = {name: one.quantity for name, one in _compared(findings).items()}
+    assessment = findings.assessment
+    if (assessment.scored & ~assessment.ok).any():
+        columns["Familiar only"] = assessment.quantity_of(assessment.ok)
+    tests = [
+        _test("Slope", figures.slope_t, figures.slope_t_limit, "t of the slope against 1"),
+        _test("Bias", abs(figures.bias), figures.bias_limit, "Size of the bias, by a t test"),
+    ]
+    calibration = findings.card.calibration
+    if calibration.secv is not None and (findings.is_follow_up or findings.training):
+        limit = figures.sep_limit(calibration.secv, calibration.rows)
+        remark = f"F test against the calibration's SECV, {number(calibration.secv)}"
+        tests.append(_test("SEP", figures.sep, limit, remark))
+    unit = f", in {findings.card.unit}" if findings.card.unit else ""
+    sign = f"Statistics after ISO 12099. Error is reference - predicted{unit}."
+    return [
+        _side_by_side(columns, _QUANTITY, sign),
+        Table("Tests at the 5 % level", ["Test", "Found", "Limit", "Result", ""], tests),
+    ]
+
+
+def class_tables(findings: Findings, figures: ClassStatistics) -> list[Table]:
+    columns = {name: one.classes for name, one in _compared(findings).items()}
+    shares = figures.precision, figures.recall, figures.true_pass, figures.false_pass
+    per_class = Table(
+        "By class",
+        ["Class", "Spectra", "Precision", "Recall", "Pass rate", "False-pass rate"],
+        [
+            [name, f"{figures.confusion[row].sum():,}", *(percent(one[row]) for one in shares)]
+            for row, name in enumerate(findings.card.classes)
+        ],
+        f"A pass needs a familiar spectrum and a probability of at least {PASS_PROBABILITY}. The "
+        "pass rate is among the class's own spectra; the false-pass rate is among all the others.",
+        has_remarks=False,
+    )
+    return [per_class, _side_by_side(columns, _CLASSES, "")]
+
+
+def record(findings: Findings) -> list[tuple[str, str]]:
+    """What an auditor needs to tie this page to a model file and its data."""
+    card, spectra = findings.card, findings.spectra
+    span = card.calibration.value_range
+    entries = [
+        ("Data", f"{spectra.source} ({count(len(spectra), 'spectrum', 'spectra')})"),
+        ("Recipe", card.recipe),
+        ("Calibration", count(card.calibration.rows, "spectrum", "spectra")),
+        ("Calibrated range", f"{span[0]:g} to {span[1]:g} {card.unit}" if span else ""),
+        ("Axis", f"{spectra.axis}, {len(card.axis):,} channels, {card.channels:,} used"),
+        ("Signal", card.signal or ""),
+        ("Instruments", ", ".join(card.serials)),
+        *(("Adaptation", adaptation) for adaptation in card.adaptations),
+        ("Model SHA-256", findings.model_hash),
+        ("Training data hash", card.data_hash),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in card.versions.items())),
+    ]
+    return [(name, value) for name, value in entries if value]
+
+
+def _compared(findings: Findings) -> dict[str, Assessment]:
+    named = {
+        "This model": findings.assessment,
+        "Tuned PLS": findings.pls,
+        "Days or lots held out": findings.by_lot,
+    }
+    return {name: assessment for name, assessment in named.items() if assessment}
+
+
+def _side_by_side(
+    columns: dict[str, Figures | None],
+    lines: list[tuple[str, Callable[[Figures], str], str]],
+    caption: str,
+) -> Table:
+    known = {name: figures for name, figures in columns.items() if figures}
+    rows = [[name, *map(show, known.values()), remark] for name, show, remark in lines]
+    return Table("Statistics", ["", *known, ""], rows, caption)
+
+
+def _test(name: str, found: float, limit: float, remark: str) -> list[str]:
+    result = "Past the limit" if found > limit else "Within the limit"
+    if math.isnan(found) or math.isnan(limit):
+        result = "Cannot be tested"
+    return [name, number(found), number(limit), result, remark]
+
+
+def _fixed(value: float) -> str:
+    return f"{value:.3f}" if math.isfinite(value) else NOT_KNOWN
