@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+import numpy as np
+
 from spectroscopy.arrays import Floats
 from spectroscopy.axis import Axis
 from spectroscopy.card import Card
@@ -131,3 +133,13 @@ def measured(
         reason = f"the detector is saturated ({values.max():g} of {full_scale:g})"
         return Frame(values, arrived_s, "saturated", reason, temperature_c)
     return Frame(values, arrived_s, temperature_c=temperature_c)
+
+
+def reported_axis(wavelengths_nm: Floats) -> Axis:
+    """The axis from the calibration that an instrument stores."""
+    if not (np.isfinite(wavelengths_nm).all() and (np.diff(wavelengths_nm) > 0).all()):
+        raise InstrumentError(
+            "the instrument's stored wavelength calibration does not rise from pixel to pixel",
+            "Restore it from the unit's calibration sheet, with the maker's software.",
+        )
+    return Axis(wavelengths_nm, "nm")

@@ -86,6 +86,12 @@ class Port:
         except OSError as error:
             raise self._unplugged() from error
 
+    def set_baud(self, baud: int) -> None:
+        try:
+            self._serial.baudrate = self.baud = baud
+        except OSError as error:
+            raise self._unplugged() from error
+
     def transfer_s(self, size: int) -> float:
         """Time on the wire for `size` bytes, at ten bits each."""
         return size * 10 / self.baud

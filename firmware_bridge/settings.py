@@ -13,6 +13,7 @@ MOST_CHANNELS = 65_536
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=1000)]
 Baud = Annotated[int, msgspec.Meta(ge=300, le=20_000_000)]
 
 

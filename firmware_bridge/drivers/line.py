@@ -3,9 +3,8 @@
 import time
 from collections import deque
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
-import msgspec
 import numpy as np
 
 from firmware_bridge.instrument import (
@@ -17,18 +16,16 @@ from firmware_bridge.instrument import (
     measured,
 )
 from firmware_bridge.port import Port
+from firmware_bridge.protocols.as7265x import BANDS_NM
+from firmware_bridge.protocols.c12880ma import FULL_SCALE
 from firmware_bridge.protocols.lines import GarbledLine, LineSplitter, NumberLine
-from firmware_bridge.settings import AxisSettings, Baud, DriverSettings, Name, Positive
+from firmware_bridge.settings import AxisSettings, Baud, Count, DriverSettings, Name, Positive
 from spectroscopy.axis import Axis
 from spectroscopy.signals import Signal
 
 # Bytes this soon after opening may be the end of a line. USB adapters hold bytes for up to 16 ms.
 _MID_LINE_S = 0.05
 _REQUEST_TIMEOUT_S = 5.0
-
-TRIAD_NM = (410, 435, 460, 485, 510, 535, 560, 585, 610, 645, 680, 705, 730, 760, 810, 860, 900, 940)  # fmt: skip
-
-Count = Annotated[int, msgspec.Meta(ge=0, le=1000)]
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ _SKETCHES = {
     "groupgets": _Sketch(
         model="C12880MA (GroupGets sketch)",
         signal="counts",
-        full_scale=980,
+        full_scale=FULL_SCALE,
         shift=2,
         discard=2,
         timeout_s=5,
@@ -65,7 +62,7 @@ _SKETCHES = {
     ),
     "sparkfun-triad": _Sketch(
         model="AS7265x (SparkFun Triad sketch)",
-        axis=AxisSettings(values=TRIAD_NM, unit="nm"),
+        axis=AxisSettings(values=BANDS_NM, unit="nm"),
         signal="counts",
         timeout_s=10,
         banners=(b"AS7265x Spectral Triad", b"A,B,C,"),

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spectroscopy.arrays import Floats
 
@@ -39,3 +40,8 @@ class Scene:
             seen = self.dark if view == "dark" else self.white
         light = exposure * self.brightness
         return seen if light == 1 else self.dark + light * (seen - self.dark)
+
+
+def digitise(light: Floats, ceiling: float) -> NDArray[np.uint16]:
+    counts: NDArray[np.uint16] = np.rint(light).clip(0, ceiling).astype("<u2")
+    return counts

@@ -1,0 +1,225 @@
+"""A Hamamatsu C12880MA on an Arduino that runs our firmware."""
+
+import contextlib
+import time
+from collections import deque
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from firmware_bridge.drivers.polled import Polled, in_ms, nearest_us
+from firmware_bridge.exchange import Exchange
+from firmware_bridge.instrument import (
+    Frame,
+    Identity,
+    Instrument,
+    InstrumentError,
+    Site,
+    measured,
+)
+from firmware_bridge.port import Port
+from firmware_bridge.protocols import c12880ma as wire
+from firmware_bridge.protocols.c12880ma import Kind, Packet
+from firmware_bridge.protocols.framing import Deframer
+from firmware_bridge.settings import AxisSettings, DriverSettings, Name, Positive
+from spectroscopy.axis import Axis
+
+# Opening the port resets the board, whose bootloader takes any byte for a command.
+_BOOT_S = 2.0
+_HEARTBEAT_S = 0.25
+
+
+class C12880maSettings(DriverSettings, frozen=True, kw_only=True, tag="c12880ma"):
+    port: Name
+    coefficients: Annotated[tuple[float, ...], msgspec.Meta(min_length=2, max_length=6)]
+    """A0 and B1 to B5, from the sensor's calibration sheet."""
+    serial: Name | None = None
+    exposure_ms: Positive = 10.0
+    full_scale: Positive = wire.FULL_SCALE
+    trigger_pin: bool = False
+    """The board scans at each falling edge on D2, and each such scan is a frame."""
+
+    def __post_init__(self) -> None:
+        self.axis()
+
+    def axis(self) -> Axis:
+        pixels = AxisSettings(coefficients=self.coefficients, count=wire.PIXELS).positions()
+        if pixels[0] > pixels[-1]:
+            raise ValueError("`coefficients` give falling wavelengths: check them with the sheet")
+        return Axis(np.array(pixels), "nm")
+
+    def open(self, site: Site) -> Instrument:
+        driver = PinTriggeredC12880ma if self.trigger_pin else C12880ma
+        return Port(self.port, wire.BAUD).hand_to(lambda port: driver(self, port))
+
+
+class C12880ma(Polled):
+    def __init__(self, settings: C12880maSettings, port: Port) -> None:
+        self._port = port
+        self._deframer = Deframer(wire.FRAMING)
+        self._exchange = Exchange(port, self._decode)
+        self._tag = 0
+        self._exposure_us = 0
+        self._lamp = self._armed = False
+        self.identity = Identity(
+            "C12880MA",
+            settings.serial,
+            settings.axis(),
+            "counts",
+            settings.full_scale,
+            in_ms(wire.EXPOSURE_LIMITS_US),
+            has_lamp=True,
+            streams=settings.trigger_pin,
+        )
+        self._await_boot()
+        _, name = wire.split_reply(self._ask(Kind.IDENTITY))
+        if name != wire.NAME:
+            raise InstrumentError(
+                f"the board on {port.name} runs {name.decode('ascii', 'replace')!r}",
+                "Flash it with the firmware that came with this assayline.",
+            )
+        self._ask(Kind.ARM, b"\0")
+        self._ask(Kind.LAMP, b"\0")
+        self.set_exposure(settings.exposure_ms)
+
+    @property
+    def scan_ms(self) -> float:
+        transfer_s = self._port.transfer_s(wire.SCAN_BYTES)
+        return self._exposure_us / 1000 + 1000 * (wire.READOUT_S + transfer_s)
+
+    def set_exposure(self, exposure_ms: float) -> float:
+        self._settle()
+        exposure_us = nearest_us(exposure_ms, wire.EXPOSURE_LIMITS_US)
+        self._ask(Kind.EXPOSURE, exposure_us.to_bytes(4, "little"))
+        self._exposure_us = exposure_us
+        self.exposure_ms = exposure_us / 1000
+        return self.exposure_ms
+
+    def set_lamp(self, on: bool) -> None:
+        self._settle()
+        self._ask(Kind.LAMP, bytes([on]))
+        self._lamp = on
+
+    def close(self) -> None:
+        with contextlib.suppress(InstrumentError):
+            self._port.write(Packet(Kind.LAMP, wire.UNASKED, b"\0").encode())
+        self._port.close()
+
+    def _await_boot(self) -> None:
+        """The firmware announces itself as it starts. A board that was not reset stays silent."""
+        deadline = time.monotonic() + _BOOT_S
+        while (left_s := deadline - time.monotonic()) > 0:
+            if self._deframer.feed(self._port.read(left_s)):
+                return
+
+    def _decode(self, data: bytes) -> list[Packet]:
+        return self._deframer.feed(data)
+
+    def _request(self, kind: Kind, payload: bytes = b"") -> bytes:
+        self._tag = self._tag % 255 + 1
+        return Packet(kind, self._tag, payload).encode()
+
+    def _is_reply(self, packet: Packet) -> bool:
+        return packet.tag == self._tag and packet.kind >= wire.REPLY
+
+    def _ask(self, kind: Kind, payload: bytes = b"") -> Packet:
+        busy_s = self.scan_ms / 1000 if self._armed else 0
+        reply = self._exchange.ask(self._request(kind, payload), self._is_reply, busy_s)
+        if reply.kind != kind | wire.REPLY:
+            raise self._port.silent(f"refused the {kind.name.lower()} command")
+        return reply
+
+    def _start_scan(self) -> None:
+        scans = 2 if self._armed else 1  # the pin may have started one just before
+        self._exchange.send(self._request(Kind.SCAN), self._is_reply, scans * self.scan_ms / 1000)
+
+    def _finish_scan(self, timeout_s: float) -> Frame | None:
+        if (reply := self._exchange.scan_reply(timeout_s)) is None:
+            return None
+        if reply.kind != Kind.SCAN | wire.REPLY:
+            raise self._port.silent("refused to scan")
+        state, pixels = wire.split_reply(reply)
+        self._check(state)
+        return self._frame(pixels)
+
+    def _frame(self, pixels: bytes) -> Frame:
+        values = np.frombuffer(pixels, "<u2").astype(float)
+        return measured(values, time.monotonic(), self.identity.full_scale)
+
+    def _check(self, state: wire.State) -> None:
+        expected = (self._exposure_us, self._lamp, self._armed)
+        if (state.exposure_us, state.lamp, state.armed) != expected:
+            raise InstrumentError(
+                f"the board on {self._port.name} restarted and lost its settings",
+                "Check its power: a lamp on the same supply can pull it down.",
+            )
+
+
+class PinTriggeredC12880ma(C12880ma):
+    """Frames come unasked, one for each edge. `fresh_frame` still scans at once."""
+
+    def __init__(self, settings: C12880maSettings, port: Port) -> None:
+        self._frames: deque[Frame] = deque()
+        self._counter = 0
+        super().__init__(settings, port)
+        self._armed = True
+        self._ask(Kind.ARM, b"\1")
+        self._heard_s = time.monotonic()
+
+    def next_frame(self, timeout_s: float) -> Frame | None:
+        deadline = time.monotonic() + timeout_s
+        while not self._frames:
+            beat_s = self._heard_s + _HEARTBEAT_S
+            self._decode(self._port.read(min(deadline, beat_s) - time.monotonic()))
+            if self._frames:
+                break
+            if time.monotonic() >= self._heard_s + _HEARTBEAT_S:
+                self._heartbeat()
+            elif time.monotonic() >= deadline:
+                return None
+        return self._frames.popleft()
+
+    def trigger(self) -> None:
+        self._heartbeat()
+        self._frames.clear()
+
+    def fresh_frame(self, timeout_s: float) -> Frame | None:
+        super().trigger()
+        return super().next_frame(timeout_s)
+
+    def _heartbeat(self) -> None:
+        """Silence is normal here, so ask. The reply's counter also shows a lost last frame."""
+        self._check(wire.split_reply(self._ask(Kind.STATUS))[0])
+
+    def _decode(self, data: bytes) -> list[Packet]:
+        packets = super()._decode(data)
+        for packet in packets:
+            if not (self._armed and packet.kind & wire.REPLY):
+                continue
+            self._heard_s = now = time.monotonic()
+            state, pixels = wire.split_reply(packet)
+            if not state.armed:
+                self._check(state)
+            is_item = packet.kind == Kind.SCAN | wire.REPLY and packet.tag == wire.UNASKED
+            step = (state.counter - self._counter) % 65_536
+            if not 0 < step < 32_768:  # nothing new, or a packet that came twice
+                continue
+            self._counter = state.counter
+            reason = "its scan was lost on the wire, or it came while the board was busy"
+            self._frames.extend(Frame(None, now, "missing", reason) for _ in range(step - is_item))
+            if is_item and (state.exposure_us, state.lamp) != (self._exposure_us, self._lamp):
+                self._frames.append(Frame(None, now, "garbled", "a setting was being changed"))
+            elif is_item:
+                self._frames.append(self._frame(pixels))
+        return packets
+
+    def _ask(self, kind: Kind, payload: bytes = b"") -> Packet:
+        reply = super()._ask(kind, payload)
+        if kind in (Kind.EXPOSURE, Kind.LAMP):
+            # Scans made before the change still count as items, but no longer fit the references.
+            self._frames = deque(
+                Frame(None, frame.arrived_s, "garbled", "a setting was being changed")
+                for frame in self._frames
+            )
+        return reply

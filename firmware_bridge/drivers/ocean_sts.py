@@ -1,0 +1,153 @@
+"""An Ocean STS on RS-232."""
+
+import struct
+import time
+
+import numpy as np
+
+from firmware_bridge.drivers.polled import Polled, in_ms, nearest_us
+from firmware_bridge.exchange import Exchange
+from firmware_bridge.instrument import (
+    Frame,
+    Identity,
+    Instrument,
+    InstrumentError,
+    Site,
+    measured,
+    reported_axis,
+)
+from firmware_bridge.port import Port
+from firmware_bridge.protocols import obp
+from firmware_bridge.protocols.framing import Deframer
+from firmware_bridge.protocols.obp import Kind, Message
+from firmware_bridge.settings import Baud, Count, DriverSettings, Name, Positive
+
+_BAUD_CHANGE_S = 0.6
+_SCAN_BYTES = obp.OVERHEAD + 2 * obp.STS_PIXELS
+_SPOILED_REQUEST = (3, 4, 5, 7)
+
+
+class OceanStsSettings(DriverSettings, frozen=True, kw_only=True, tag="ocean-sts"):
+    port: Name
+    baud: Baud = obp.STS_FIRST_BAUD
+    """A unit that is still at its first rate is switched to this one."""
+    exposure_ms: Positive = 100.0
+    discard: Count = 1
+    checksum: bool = True
+
+    def open(self, site: Site) -> Instrument:
+        return Port(self.port, self.baud).hand_to(lambda port: OceanSts(self, port))
+
+
+class OceanSts(Polled):
+    def __init__(self, settings: OceanStsSettings, port: Port) -> None:
+        self._port = port
+        self._exchange = Exchange(port, Deframer(obp.FRAMING).feed)
+        self._sent = Message(0, checksummed=settings.checksum)
+        self._replies_checksummed = False
+        self._temperature_c: float | None = None
+        self.discard = settings.discard
+        serial = self._find_unit(settings.baud).split(b"\0")[0].decode("ascii", "replace").strip()
+        terms = [
+            self._number("<f", Kind.WAVELENGTH_TERM, bytes([power]))
+            for power in range(int(self._number("<B", Kind.WAVELENGTH_TERMS)))
+        ]
+        self.identity = Identity(
+            "Ocean STS",
+            serial,
+            reported_axis(np.polyval(terms[::-1], np.arange(float(obp.STS_PIXELS)))),
+            "counts",
+            obp.STS_FULL_SCALE,
+            in_ms(obp.STS_EXPOSURE_LIMITS_US),
+        )
+        self._ask(Kind.SET_TRIGGER, b"\0", obp.ACK_WANTED)
+        self._ask(Kind.SET_AVERAGE, b"\1\0", obp.ACK_WANTED)
+        self.set_exposure(settings.exposure_ms)
+
+    @property
+    def scan_ms(self) -> float:
+        transfer_s = self._port.transfer_s(obp.OVERHEAD + _SCAN_BYTES)
+        return (1 + self.discard) * (self._exposure_us / 1000 + 1000 * transfer_s)
+
+    def set_exposure(self, exposure_ms: float) -> float:
+        self._settle()
+        self._exposure_us = nearest_us(exposure_ms, obp.STS_EXPOSURE_LIMITS_US)
+        self._send_exposure()
+        self.exposure_ms = self._exposure_us / 1000
+        return self.exposure_ms
+
+    def close(self) -> None:
+        self._port.close()
+
+    def _find_unit(self, baud: int) -> bytes:
+        try:
+            return self._ask(Kind.SERIAL)
+        except InstrumentError:
+            if baud == obp.STS_FIRST_BAUD:
+                raise
+        self._port.set_baud(obp.STS_FIRST_BAUD)
+        self._port.write(self._request(Kind.SET_BAUD, struct.pack("<I", baud)))
+        time.sleep(_BAUD_CHANGE_S)
+        self._port.set_baud(baud)
+        return self._ask(Kind.SERIAL)
+
+    def _request(self, kind: Kind, data: bytes = b"", flags: int = 0) -> bytes:
+        tag = self._sent.regarding % 0xFFFFFFFF + 1
+        self._sent = Message(kind, data, flags, regarding=tag, checksummed=self._sent.checksummed)
+        return self._sent.encode()
+
+    def _is_reply(self, message: Message) -> bool:
+        return (
+            message.kind == self._sent.kind
+            and message != self._sent
+            and message.regarding in (0, self._sent.regarding)
+            and message.error != obp.DEFERRED
+            # One flipped bit would otherwise switch the checksum off.
+            and message.checksummed >= self._replies_checksummed
+        )
+
+    def _ask(self, kind: Kind, data: bytes = b"", flags: int = 0) -> bytes:
+        request = self._request(kind, data, flags)
+        reply = self._exchange.ask(request, self._is_reply, self._port.transfer_s(2 * obp.OVERHEAD))
+        self._replies_checksummed = reply.checksummed
+        return self._accepted(reply)
+
+    def _accepted(self, reply: Message) -> bytes:
+        if not reply.flags & (obp.NACK | obp.HARDWARE_FAULT):
+            return reply.data
+        raise InstrumentError(
+            f"the STS on {self._port.name} refused '{Kind(reply.kind).name.lower()}': "
+            + obp.ERRORS.get(reply.error, f"error {reply.error}"),
+            "Set `checksum = false`." if reply.error == 8 else "Switch it off and on again.",
+        )
+
+    def _number(self, layout: str, kind: Kind, data: bytes = b"") -> float:
+        reply = self._ask(kind, data)
+        if len(reply) < struct.calcsize(layout):
+            raise self._port.silent(f"gave too short a reply to '{kind.name.lower()}'")
+        return float(struct.unpack_from(layout, reply)[0])
+
+    def _send_exposure(self) -> None:
+        self._ask(Kind.SET_EXPOSURE, struct.pack("<I", self._exposure_us), obp.ACK_WANTED)
+
+    def _refresh(self) -> None:
+        self._send_exposure()
+        detector_c = self._number("<f", Kind.TEMPERATURES)
+        self._temperature_c = detector_c if np.isfinite(detector_c) else None
+
+    def _start_scan(self) -> None:
+        # A free-running detector first ends the exposure that it is in.
+        due_s = 2 * self._exposure_us / 1e6 + self._port.transfer_s(_SCAN_BYTES)
+        self._exchange.send(self._request(Kind.RAW_SPECTRUM), self._is_reply, due_s)
+
+    def _finish_scan(self, timeout_s: float) -> Frame | None:
+        if (reply := self._exchange.scan_reply(timeout_s)) is None:
+            return None
+        now = time.monotonic()
+        if reply.error in _SPOILED_REQUEST:
+            return Frame(None, now, "garbled", f"the STS did not scan: {obp.ERRORS[reply.error]}")
+        pixels = self._accepted(reply)
+        if len(pixels) != 2 * obp.STS_PIXELS:
+            return Frame(None, now, "garbled", f"the scan has {len(pixels) // 2} pixels")
+        values = np.frombuffer(pixels, "<u2").astype(float)
+        return measured(values, now, obp.STS_FULL_SCALE, self._temperature_c)
