@@ -5,8 +5,8 @@ from itertools import pairwise
 
 # Without a share of their own, results would in time crowd out even the latest spectra.
 _RECENT_SPECTRA_SHARE = 0.1
-_STEP_SHARE = 0.02
-_LONGEST_STEP_BYTES = 2**20
+_STEP_SHARE = 0.1
+_LONGEST_STEP_BYTES = 2**21
 _RESULT_BYTES = 1024
 
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from edge_agent.journal.entries import LINE_ITEM, Measured, Setup
-from edge_agent.journal.schema import ARRAY, open_for_reading
+from edge_agent.journal.schema import ARRAY, corruption, is_intact, open_for_reading
 from edge_agent.messages import Event, Result
 from spectroscopy.arrays import Floats
 from spectroscopy.axis import Axis
@@ -64,30 +64,29 @@ class Reader:
     def results(
         self, after: int, limit: int, selection: Selection = EVERYTHING, newest: bool = False
     ) -> list[Result]:
-        rows = self._page("message FROM results", after, limit, selection, newest)
-        return [_RESULT.decode(message) for (message,) in rows]
+        rows = self._page("results", "seq", after, limit, selection, newest)
+        return [_RESULT.decode(message) for *_, message in rows]
 
     def messages(self, after: int, limit: int) -> list[tuple[int, bytes]]:
         """Results by `seq`, as the very bytes that are published."""
-        return self._page("seq, CAST(message AS BLOB) FROM results", after, limit)
+        rows = self._page("results", "seq", after, limit)
+        return [(seq, message.encode()) for seq, *_, message in rows]
 
     def measured(
         self, after: int, limit: int, selection: Selection = EVERYTHING, newest: bool = False
     ) -> list[Measured]:
         """A pruned or missing spectrum is None."""
-        source = "message, spectrum, setup FROM results LEFT JOIN spectra USING (seq)"
-        rows = self._page(source, after, limit, selection, newest)
-        setups = {number: self._setup(number) for number in {row[2] for row in rows}}
+        rows = self._page("results", "seq", after, limit, selection, newest)
+        setups = {number: self._setup(number) for number in {row[-2] for row in rows}}
         return [
-            Measured(_RESULT.decode(message), _array(spectrum), setups[setup])
-            for message, spectrum, setup in rows
+            Measured(_RESULT.decode(message), self._spectrum(seq), setups[setup])
+            for seq, *_, setup, message in rows
         ]
 
     def events(
         self, after: int, limit: int, selection: Selection = EVERYTHING, newest: bool = False
     ) -> list[Event]:
-        source = "number, time, seq, kind, detail FROM events"
-        rows = self._page(source, after, limit, selection, newest, key="number")
+        rows = self._page("events", "number", after, limit, selection, newest)
         return [
             Event(number, time, seq, kind, msgspec.json.decode(detail))
             for number, time, seq, kind, detail in rows
@@ -117,29 +116,39 @@ class Reader:
 
     def _page(
         self,
-        source: str,
+        table: str,
+        key: str,
         after: int,
         limit: int,
         selection: Selection = EVERYTHING,
         newest: bool = False,
-        key: str = "seq",
     ) -> list[Any]:
         tests, values = selection.where()
         order = "DESC" if newest else "ASC"
-        rows = self.query(
-            f"SELECT {source} WHERE {key} > ?{tests} ORDER BY {key} {order} LIMIT ?",
+        rows = self._rows(
+            f"{table} WHERE {key} > ?{tests} ORDER BY {key} {order} LIMIT ?",
             min(max(after, 0), _LARGEST),
             *values,
             min(max(limit, 0), _LARGEST),
         )
         return rows[::-1] if newest else rows
 
+    def _rows(self, source: str, *values: object) -> list[Any]:
+        """Whole rows, verified, without their checksum."""
+        rows = self.query(f"SELECT * FROM {source}", *values)
+        if not all(map(is_intact, rows)):
+            error = corruption("a row does not match its checksum")
+            self._on_error(error)
+            raise error
+        return [row[:-1] for row in rows]
+
+    def _spectrum(self, seq: int) -> Floats | None:
+        rows = self._rows("spectra WHERE seq = ?", seq)
+        return _array(rows[0][-1]) if rows else None
+
     def _setup(self, number: int | None) -> Setup | None:
-        for unit, signal, serial, reduction, axis, dark, white in self.query(
-            "SELECT axis_unit, signal, serial, reduction, axis, dark, white FROM setups "
-            "WHERE first_seq = ?",
-            number,
-        ):
+        rows = self._rows("setups WHERE first_seq = ?", number)
+        for _, unit, signal, serial, reduction, axis, dark, white in rows:
             how = msgspec.json.decode(reduction, type=Reduction | None)
             positions = Axis(np.frombuffer(axis, ARRAY), unit)
             return Setup(positions, signal, serial, how, _array(dark), _array(white))

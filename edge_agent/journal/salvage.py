@@ -5,14 +5,12 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from edge_agent.journal.schema import open_for_reading, open_for_writing
+from edge_agent.journal.schema import is_intact, open_for_reading, open_for_writing
 from edge_agent.journal.writer import insert
-from edge_agent.messages import Result
 
 # Checking more would hold up the start. In a larger file, damage is met when it is read.
 _CHECKED_BYTES = 64 * 2**20
@@ -42,32 +40,32 @@ def set_aside(path: Path, last_seq: int = 0) -> Path:
 
 
 def _copy(old: sqlite3.Connection, new: sqlite3.Connection, last_seq: int) -> None:
-    old.text_factory = lambda text: text.decode(errors="replace")
     progress = _row(old, "SELECT last_seq, sent_seq, lost FROM progress")
     stored_seq, sent_seq, lost = progress or (0, 0, 0)
     (highest,) = _row(old, "SELECT max(seq) FROM results") or (0,)
     last_seq = max(last_seq, stored_seq, highest or 0)
     kept = _rows(old, "results", "seq", 0, sent_seq, "kind != 'item'")
-    for rows in (kept, _rows(old, "results", "seq", sent_seq, last_seq)):
-        for row in rows:
-            with suppress(msgspec.DecodeError, TypeError, sqlite3.IntegrityError):
-                msgspec.json.decode(row[5], type=Result)
-                insert(new, "results", [row])
-                if spectrum := _row(old, "SELECT * FROM spectra WHERE seq = ?", row[0]):
-                    insert(new, "spectra", [spectrum])
-                needed = not _row(new, "SELECT 1 FROM setups WHERE first_seq = ?", row[4])
-                if needed and (
-                    setup := _row(old, "SELECT * FROM setups WHERE first_seq = ?", row[4])
-                ):
-                    insert(new, "setups", [setup])
+    setups = set()
+    for row in chain(kept, _rows(old, "results", "seq", sent_seq, last_seq)):
+        if _carry(new, "results", row):
+            _carry(new, "spectra", _row(old, "SELECT * FROM spectra WHERE seq = ?", row[0]))
+            setups.add(row[4])
+    for setup in setups:
+        _carry(new, "setups", _row(old, "SELECT * FROM setups WHERE first_seq = ?", setup))
     (last_event,) = _row(old, "SELECT max(number) FROM events") or (0,)
     for row in _rows(old, "events", "number", 0, last_event or 0):
-        with suppress(msgspec.DecodeError, TypeError, sqlite3.IntegrityError):
-            msgspec.json.decode(row[4], type=dict)
-            insert(new, "events", [row])
+        _carry(new, "events", row)
     new.execute(
         "UPDATE progress SET last_seq = ?, sent_seq = ?, lost = ?", (last_seq, sent_seq, lost)
     )
+
+
+def _carry(new: sqlite3.Connection, table: str, row: Any) -> bool:
+    with suppress(sqlite3.IntegrityError):  # a damaged tree can lead to one row twice
+        if row and is_intact(row):
+            insert(new, table, [row[:-1]])
+            return True
+    return False
 
 
 def _row(database: sqlite3.Connection, statement: str, *values: object) -> Any:

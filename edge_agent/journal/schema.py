@@ -1,7 +1,11 @@
 """The journal's tables, and how a file from an earlier release is brought up to date."""
 
 import sqlite3
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
+
+import msgspec
 
 from spectroscopy.errors import InputError
 
@@ -24,10 +28,16 @@ MIGRATIONS = [
         kind TEXT NOT NULL,
         lot TEXT,
         setup INTEGER,
-        message TEXT NOT NULL
+        message TEXT NOT NULL,
+        crc INTEGER NOT NULL
     );
     CREATE INDEX results_kept ON results (kind, seq) WHERE kind != 'item';
-    CREATE TABLE spectra (seq INTEGER PRIMARY KEY, kept INTEGER NOT NULL, spectrum BLOB NOT NULL);
+    CREATE TABLE spectra (
+        seq INTEGER PRIMARY KEY,
+        kept INTEGER NOT NULL,
+        spectrum BLOB NOT NULL,
+        crc INTEGER NOT NULL
+    );
     CREATE TABLE setups (
         first_seq INTEGER PRIMARY KEY,
         axis_unit TEXT,
@@ -36,14 +46,16 @@ MIGRATIONS = [
         reduction TEXT NOT NULL,
         axis BLOB NOT NULL,
         dark BLOB,
-        white BLOB
+        white BLOB,
+        crc INTEGER NOT NULL
     );
     CREATE TABLE events (
         number INTEGER PRIMARY KEY,
         time INTEGER NOT NULL,
         seq INTEGER NOT NULL,
         kind TEXT NOT NULL,
-        detail TEXT NOT NULL
+        detail TEXT NOT NULL,
+        crc INTEGER NOT NULL
     );
     """,
 ]
@@ -53,7 +65,8 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     """Creates or migrates the file. There must be one such connection at a time."""
     database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
-        version = format_version(database, path)
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        require_known_format(version, path)
         database.execute("PRAGMA journal_mode = WAL")
         # Anything less could, after a power cut, reissue a `seq` that was already published.
         database.execute("PRAGMA synchronous = FULL")
@@ -68,17 +81,32 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
     address = f"{path.resolve().as_uri()}?mode=ro"
-    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+    database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+    database.text_factory = lambda text: text.decode(errors="replace")  # the checksum will tell
+    return database
 
 
-def format_version(database: sqlite3.Connection, path: Path) -> int:
-    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+def checksum(cells: Sequence[object]) -> int:
+    """Each row's last column. SQLite checks its own structure, but not what a row holds."""
+    return zlib.crc32(msgspec.msgpack.encode(cells))
+
+
+def is_intact(row: Sequence[object]) -> bool:
+    return checksum(row[:-1]) == row[-1]
+
+
+def corruption(text: str) -> sqlite3.DatabaseError:
+    error = sqlite3.DatabaseError(text)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+def require_known_format(version: int, path: Path) -> None:
     if version > len(MIGRATIONS):
         raise InputError(
             f"{path} has journal format {version}, and this assayline reads up to "
             f"{len(MIGRATIONS)}. Upgrade assayline."
         )
-    return version
 
 
 def is_corruption(error: sqlite3.Error) -> bool:

@@ -23,6 +23,7 @@ MB = 1_000_000
 _DISK_RESERVE_BYTES = 100 * MB
 _SMALLEST_CAP_BYTES = 10 * MB
 _UPKEEP_S = 1.0
+_PRUNING_S = 0.01
 _UPKEEP_ENTRIES = 100
 
 
@@ -128,9 +129,16 @@ class Store:
         return min(self._settings.max_mb * MB, max(room, _SMALLEST_CAP_BYTES))
 
     def _make_room(self) -> None:
-        cap = self._weigh()
-        over = self.used_bytes > cap
-        pruned = over and self._pruner.step(cap, self.progress.last_seq, self.sent_seq)
-        self._overfull = over and not pruned
+        # A long job is spread over many turns, so that no commit waits long behind it.
+        deadline = time.monotonic() + _PRUNING_S
         self._unweighed = 0
-        self._upkeep_due = 0 if pruned else time.monotonic() + _UPKEEP_S
+        while (cap := self._weigh()) < self.used_bytes:
+            if not self._pruner.step(cap, self.progress.last_seq, self.sent_seq):
+                self._overfull = True
+                break
+            if time.monotonic() > deadline:
+                self._upkeep_due = 0
+                return
+        else:
+            self._overfull = False
+        self._upkeep_due = time.monotonic() + _UPKEEP_S

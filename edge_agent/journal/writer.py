@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from edge_agent.journal.entries import LINE_ITEM, Measured, Setup
-from edge_agent.journal.schema import ARRAY, open_for_writing
+from edge_agent.journal.schema import ARRAY, checksum, open_for_writing
 from spectroscopy.arrays import Floats
 
 _JSON = msgspec.json.Encoder()
@@ -34,6 +34,9 @@ class Writer:
         self.database = open_for_writing(path)
         try:
             self.progress = Progress(*self.database.execute("SELECT * FROM progress").fetchone())
+            self._last_event = (
+                self.database.execute("SELECT max(number) FROM events").fetchone()[0] or 0
+            )
         except BaseException:
             self.database.close()
             raise
@@ -43,10 +46,12 @@ class Writer:
         """All of them or none. Only here does a result get its `seq`, so there are no gaps."""
         journal, seq = self.progress[:2]
         setup, setup_seq = self._setup
+        number = self._last_event
         results, spectra, setups, events = [], [], [], []
         for entry in entries:
             if isinstance(entry, Note):
-                events.append((entry.time, seq, entry.kind, entry.detail))
+                number += 1
+                events.append((number, entry.time, seq, entry.kind, entry.detail))
                 continue
             seq += 1
             result = msgspec.structs.replace(entry.result, seq=seq, journal=journal)
@@ -57,23 +62,24 @@ class Writer:
             message = _JSON.encode(result).decode()
             results.append((seq, result.time, result.kind, result.lot, used, message))
             if entry.spectrum is not None:
-                spectra.append((seq, result.kind != LINE_ITEM, _blob(entry.spectrum)))
+                spectra.append((seq, int(result.kind != LINE_ITEM), _blob(entry.spectrum)))
         progress = Progress(journal, seq, sent_seq, lost)
         with self.database as database:
             database.execute("BEGIN IMMEDIATE")
             insert(database, "results", results)
             insert(database, "spectra", spectra)
             insert(database, "setups", setups)
-            insert(database, "events (time, seq, kind, detail)", events)
+            insert(database, "events", events)
             database.execute(
                 "UPDATE progress SET last_seq = ?, sent_seq = ?, lost = ?", progress[1:]
             )
-        self.progress, self._setup = progress, (setup, setup_seq)
+        self.progress, self._setup, self._last_event = progress, (setup, setup_seq), number
 
 
 def insert(database: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
     if rows:
-        database.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+        statement = f"INSERT INTO {table} VALUES ({'?, ' * len(rows[0])}?)"
+        database.executemany(statement, [(*row, checksum(row)) for row in rows])
 
 
 def _setup_row(seq: int, setup: Setup) -> tuple[object, ...]:

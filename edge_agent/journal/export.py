@@ -1,0 +1,156 @@
+"""A part of a journal as CSV, page by page, so that memory does not grow with it."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from edge_agent.journal.entries import Measured
+from edge_agent.journal.reader import Reader, Selection
+from edge_agent.journal.schema import FILE_NAME, require_known_format
+from edge_agent.journal.tables import (
+    ResultColumns,
+    Totals,
+    events_table,
+    local_time,
+    results_table,
+    spectra_pages,
+    spectra_table,
+)
+from edge_agent.messages import Result
+from spectroscopy.errors import InputError
+
+__all__ = ["Export", "moment", "open_export", "results_table", "spectra_table"]
+
+Row = TypeVar("Row")
+
+_RESULTS_PAGE = 2000
+_SPECTRA_PAGE = 200
+
+
+class Export:
+    """The journal as it stood when this was made. `remarks` fills as a table is read through."""
+
+    def __init__(self, reader: Reader, selection: Selection) -> None:
+        self.remarks: list[str] = []
+        self._reader = reader
+        ((last_seq,),) = reader.query("SELECT last_seq FROM progress")
+        self._selection = msgspec.structs.replace(selection, last_seq=last_seq)
+
+    def results(self) -> Iterator[bytes]:
+        columns, totals = ResultColumns(), Totals()
+        for page in self._results():
+            columns.learn(page)
+        yield columns.header().encode()
+        for page in self._results():
+            totals.add(page)
+            yield columns.rows(page).encode()
+        self.remarks += totals.table().splitlines() if totals.counts else ["No item matches."]
+        self._remark_on_pruning()
+
+    def totals(self) -> Iterator[bytes]:
+        totals = Totals()
+        for page in self._results():
+            totals.add(page)
+        yield totals.table().encode()
+        self._remark_on_pruning()
+
+    def events(self) -> Iterator[bytes]:
+        span = Selection(since=self._selection.since, until=self._selection.until)
+        pages = _pages(
+            lambda after: self._reader.events(after, _RESULTS_PAGE, span), lambda e: e.number
+        )
+        yield events_table(event for page in pages for event in page).encode()
+
+    def spectra(self) -> Iterator[bytes]:
+        seen = written = 0
+
+        def fit_to_train_on(page: Sequence[Measured]) -> list[Measured]:
+            nonlocal seen, written
+            fit = [entry for entry in page if self._is_fit(entry)]
+            seen, written = seen + len(page), written + len(fit)
+            return fit
+
+        pages = _pages(
+            lambda after: self._reader.measured(after, _SPECTRA_PAGE, self._selection),
+            lambda entry: entry.result.seq,
+        )
+        yield from spectra_pages(map(fit_to_train_on, pages))
+        unfit = f"{seen - written} results are empty cups, checks, invalid or without a spectrum"
+        if not written:
+            cause = unfit if seen else "no result matches"
+            raise InputError(f"There is no spectrum to export: {cause}. Widen the selection.")
+        self.remarks.append(f"{written} spectra" + (f"; {unfit}." if seen > written else "."))
+        self._remark_on_pruning()
+
+    def _is_fit(self, entry: Measured) -> bool:
+        result = entry.result
+        if entry.spectrum is None or entry.setup is None:
+            return False
+        if result.kind == "check":
+            return self._selection.kind == "check"
+        return result.status not in ("empty", "invalid")
+
+    def _results(self) -> Iterator[list[Result]]:
+        return _pages(
+            lambda after: self._reader.results(after, _RESULTS_PAGE, self._selection),
+            lambda result: result.seq,
+        )
+
+    def _remark_on_pruning(self) -> None:
+        """Totals over a pruned stretch would otherwise look complete."""
+        if self._selection.kind not in (None, "item"):
+            return
+        for first in self._reader.results(0, 1, Selection(kind="item")):
+            ((held,),) = self._reader.query("SELECT count(*) FROM results WHERE seq < ?", first.seq)
+            if (gone := first.seq - 1 - held) and (self._selection.since or 0) < first.time:
+                self.remarks.append(
+                    f"{gone} results from before {local_time(first.time)} are no longer in the "
+                    "journal, and may be missing here."
+                )
+
+
+@contextmanager
+def open_export(place: Path, selection: Selection) -> Iterator[Export]:
+    """`place` is a journal file, or the state folder that holds one."""
+    path = place / FILE_NAME if place.is_dir() else place
+    if not path.is_file():
+        raise InputError(
+            f"There is no journal at {path}. Name a station that has run, by its station file "
+            "or its state folder."
+        )
+    try:
+        with closing(Reader(path)) as reader:
+            require_known_format(reader.query("PRAGMA user_version")[0][0], path)
+            yield Export(reader, selection)
+    except (sqlite3.Error, msgspec.DecodeError) as error:
+        raise InputError(
+            f"{path} cannot be read as a journal ({error}). Check that it is one, and that this "
+            "user may use its folder."
+        ) from error
+
+
+def moment(text: str | None, option: str, end_of_day: bool = False) -> int | None:
+    """Unix ms for an ISO date or time, which is local unless it has an offset."""
+    if text is None:
+        return None
+    try:
+        if len(text) <= len("2026-03-01"):
+            day = date.fromisoformat(text) + timedelta(days=end_of_day)
+            return round(datetime.combine(day, time()).timestamp() * 1000)
+        return round(datetime.fromisoformat(text).timestamp() * 1000)
+    except (ValueError, OverflowError, OSError):
+        raise InputError(
+            f"{option} '{text}' is not a date or time. Write 2026-03-01 or 2026-03-01T06:00."
+        ) from None
+
+
+def _pages(read: Callable[[int], list[Row]], number: Callable[[Row], int]) -> Iterator[list[Row]]:
+    after = 0
+    while page := read(after):
+        yield page
+        after = number(page[-1])

@@ -1,0 +1,161 @@
+"""Results, spectra and audit events as CSV tables."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+
+from edge_agent.journal.entries import Measured, Setup
+from edge_agent.messages import Event, Result
+from spectroscopy.errors import InputError
+from spectroscopy.formats.writing import spectra_csv
+from spectroscopy.spectra import Spectra
+from spectroscopy.spreadsheet import csv_text
+
+_FIELDS = (
+    *("id", "run", "item", "kind", "product", "lot", "sample", "operator"),
+    *("status", "grade", "verdict", "reason", "familiarity"),
+)
+_REFERENCES = ("dark", "white")
+
+
+class ResultColumns:
+    """The columns follow from the targets, so `learn` every result before writing the first."""
+
+    def __init__(self) -> None:
+        self._is_class: dict[tuple[str, bool], None] = {}
+
+    def learn(self, results: Iterable[Result]) -> None:
+        for result in results:
+            for target, value in result.values.items():
+                self._is_class[target, isinstance(value, str)] = None
+
+    def header(self) -> str:
+        names = ["seq", "time", *_FIELDS]
+        for target, is_class in self._is_class:
+            endings = (
+                ("", "_probability", "_model") if is_class else ("", "_low", "_high", "_model")
+            )
+            while any(target + ending in names for ending in endings):
+                target += "_value"
+            names += [target + ending for ending in endings]
+        return csv_text([[*names, *(f"{name}_time" for name in _REFERENCES)]])
+
+    def rows(self, results: Iterable[Result]) -> str:
+        return csv_text(map(self._row, results))
+
+    def _row(self, result: Result) -> list[object]:
+        cells = [result.seq, local_time(result.time), *[getattr(result, f) for f in _FIELDS]]
+        for target, is_class in self._is_class:
+            value = result.values.get(target)
+            if isinstance(value, str) != is_class:
+                cells += [None] * (2 if is_class else 3)
+            elif isinstance(value, str):
+                cells += [value, result.probabilities.get(target, {}).get(value)]
+            else:
+                cells += [value, result.low.get(target), result.high.get(target)]
+            cells.append(result.models.get(target))
+        return cells + [local_time(result.references.get(name)) for name in _REFERENCES]
+
+
+class Totals:
+    """Items by lot, product and grade. Check samples are no items."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[str, str, str]] = Counter()
+
+    def add(self, results: Iterable[Result]) -> None:
+        self.counts.update((r.lot or "", r.product, r.grade) for r in results if r.kind != "check")
+
+    def table(self) -> str:
+        whole: Counter[tuple[str, str]] = Counter()
+        for (lot, product, _), count in self.counts.items():
+            whole[lot, product] += count
+        rows = [
+            [*key, count, round(100 * count / whole[key[:2]], 2)]
+            for key, count in sorted(self.counts.items())
+        ]
+        return csv_text([["lot", "product", "grade", "items", "percent"], *rows])
+
+
+def results_table(results: Sequence[Result]) -> str:
+    columns = ResultColumns()
+    columns.learn(results)
+    return columns.header() + columns.rows(results)
+
+
+def events_table(events: Iterable[Event]) -> str:
+    rows = (
+        [e.number, local_time(e.time), e.seq, e.kind, msgspec.json.encode(e.detail).decode()]
+        for e in events
+    )
+    return csv_text([["number", "time", "after_seq", "kind", "detail"], *rows])
+
+
+def spectra_table(measured: Sequence[Measured]) -> str:
+    """A table that `train` reads. It holds no predicted value that could pass for a lab's."""
+    return b"".join(spectra_pages([measured])).decode()
+
+
+def spectra_pages(pages: Iterable[Sequence[Measured]]) -> Iterator[bytes]:
+    first: Setup | None = None
+    for page in pages:
+        rows = [(r, s, setup) for r, s, setup in page if s is not None and setup is not None]
+        if not rows:
+            continue
+        is_first, first = first is None, first or rows[0][2]
+        for result, _, setup in rows:
+            _require_alike(first, setup, result)
+        results, spectra, setups = zip(*rows, strict=True)
+        columns = {
+            "sample": tuple(result.sample or result.id for result in results),
+            "lot": tuple(result.lot or "" for result in results),
+            "date": tuple(local_time(result.time)[:10] for result in results),
+            "product": tuple(result.product for result in results),
+            "seq": tuple(str(result.seq) for result in results),
+        }
+        table = spectra_csv(
+            Spectra(
+                np.array(spectra),
+                first.axis,
+                columns["sample"],
+                columns | {"serial": tuple(setup.serial or "" for setup in setups)},
+                first.signal,
+                reduction=first.reduction,
+            )
+        )
+        yield table if is_first else table.partition(b"\n")[2]
+
+
+def local_time(unix_ms: int | None) -> str:
+    """ISO 8601 in this computer's time zone, with the offset."""
+    if unix_ms is None:
+        return ""
+    second = _local_second(unix_ms // 1000)
+    return f"{second[:19]}.{unix_ms % 1000:03}{second[19:]}"
+
+
+@lru_cache(maxsize=64)
+def _local_second(unix_s: int) -> str:
+    return datetime.fromtimestamp(unix_s, UTC).astimezone().isoformat()
+
+
+def _require_alike(first: Setup, other: Setup, result: Result) -> None:
+    if other is first or (
+        (other.signal, other.axis.unit, other.reduction)
+        == (first.signal, first.axis.unit, first.reduction)
+        and np.array_equal(other.axis.values, first.axis.values)
+    ):
+        return
+    raise InputError(
+        f"The spectra change at {local_time(result.time)} (seq {result.seq}), from "
+        f"{_describe(first)} to {_describe(other)}, and cannot share a table. "
+        "Export the times before and after apart."
+    )
+
+
+def _describe(setup: Setup) -> str:
+    return f"{len(setup.axis)} channels of {setup.signal or 'signal'} over {setup.axis}"
