@@ -22,6 +22,10 @@ class Suspect:
     weight: float
     """Orders the list: doubtful lab values first, then the least familiar spectra."""
 
+    @property
+    def is_lab_value(self) -> bool:
+        return self.weight > 0
+
 
 def suspects(findings: Findings) -> list[Suspect]:
     found = _among(findings.assessment, findings.card, "")

@@ -45,8 +45,7 @@ def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[st
         fit = f"R² {figures.r2:.3f}, " if np.isfinite(figures.r2) else ""
         yield f"The model predicts {card.target} with an RMSEP of {error} ({fit}{guess})."
     yield _evidence(assessment)
-    low, high = figures.rmsep_range
-    yield from _few(figures.samples, f"RMSEP may lie anywhere from {number(low)} to {number(high)}")
+    yield from doubts(figures)
     if figures.has_skill and figures.r2 < 0.5:
         yield (
             "It explains less than half of the variation among these samples: "
@@ -75,6 +74,12 @@ def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[st
             line += ", so it is too narrow for these samples." if too_few else "."
         yield line
     yield from _flagged(assessment)
+
+
+def doubts(figures: QuantityStatistics) -> Iterator[str]:
+    """A sentence on how little few samples prove, or none."""
+    low, high = figures.rmsep_range
+    return _few(figures.samples, f"RMSEP may lie anywhere from {number(low)} to {number(high)}")
 
 
 def _follow_up(findings: Findings, figures: QuantityStatistics) -> Iterator[str]:

@@ -62,7 +62,8 @@ class QuantityStatistics:
 
     @property
     def slope_is_adjustable(self) -> bool:
-        return self.samples >= SLOPE_SAMPLES and self.sd >= SLOPE_SPREAD * self.sep
+        """The SEP here is the one left after the adjustment: a wrong slope inflates the other."""
+        return self.samples >= SLOPE_SAMPLES and self.sd >= SLOPE_SPREAD * self.residual_sd
 
     def sep_limit(self, secv: float, calibration_rows: int, terms: int = 0) -> float:
         """The largest SEP that still agrees with the calibration's SECV.

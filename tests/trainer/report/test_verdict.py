@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.trainer.report import made_up
+from tests.trainer.report.made_up import assessment, findings, lab_values
+from trainer.report import summary, verdict
+from trainer.report.figures import as_json
+from trainer.report.suspects import suspects
+from trainer.report.wording import number, percent
+
+
+def said(found, **fields):
+    return " ".join(verdict(findings(found, **fields)))
+
+
+def test_a_good_model_leads_with_its_error():
+    reference, _ = lab_values()
+    lines = verdict(findings(assessment(reference, value=reference + np.tile([0.5, -0.5], 30))))
+    assert lines[0].startswith("The model predicts fat with an RMSEP of 0.500 %")
+    assert "±0.980 %" in lines[-1] and "100 %" in lines[-1]
+
+
+def test_a_model_no_better_than_the_mean_says_so_first_and_promises_nothing():
+    reference, _ = lab_values()
+    lines = verdict(findings(assessment(reference, value=np.roll(reference, 1))))
+    assert lines[0].startswith("This model is no better than the mean")
+    assert not any("On the line" in line for line in lines)
+
+
+def test_a_lucky_lead_over_the_commonest_class_is_no_skill():
+    reference = np.repeat([0, 1], [50, 10])
+    called = np.repeat([0, 1], [59, 1])
+    lines = verdict(
+        findings(assessment(reference, probabilities=np.eye(2)[called]), classes=("a", "b"))
+    )
+    assert lines[0].startswith("This model is no better than the commonest class: 85 % right")
+    assert "chance" in lines[0]
+
+
+def test_few_samples_prove_little_however_often_they_were_scanned():
+    reference, value = lab_values()
+    assert "proves little" not in said(assessment(reference, value=value))
+    assert "With only 12 samples this proves little" in said(
+        assessment(reference, value=value, groups=np.arange(60) // 5)
+    )
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(1.2, "this model does better."), (0.1, "PLS does better."), (0.4, "level")],
+)
+def test_pls_is_set_beside_the_model_whichever_wins(error, words):
+    reference, value = lab_values()
+    pls = assessment(reference, value=lab_values(error=error)[1])
+    assert words in said(assessment(reference, value=value), pls=pls)
+
+
+def test_the_figure_for_the_line_is_the_worse_one_with_whole_lots_held_out():
+    reference, value = lab_values()
+    by_lot = assessment(reference, value=reference + 2)
+    assert "±3.92 %" in said(assessment(reference, value=value), by_lot=by_lot)
+
+
+@pytest.mark.parametrize(
+    ("drift", "words"),
+    [
+        (lambda value: value, "no correction is called for"),
+        (lambda value: value - 2, "% low on average, which is significant"),
+        (lambda value: value * 0.8, "differs significantly from 1. `assayline adapt`"),
+        (lambda value: value + np.tile([2, -2], 30), "No bias correction removes scatter"),
+    ],
+)
+def test_a_follow_up_names_what_has_drifted(drift, words):
+    reference, value = lab_values()
+    assert words in said(assessment(reference, value=drift(value)), is_follow_up=True)
+
+
+def test_a_model_without_a_target_reports_what_it_accepts():
+    found = assessment(status={0: "unfamiliar", 1: "unfamiliar", 2: "invalid"})
+    assert said(found).startswith("The model accepts 95 % of these spectra")
+    assert (summary(found).flagged, summary(found).rmse) == (0.05, None)
+
+
+def test_wrong_lab_values_come_before_flagged_spectra_among_the_suspects():
+    reference, value = lab_values()
+    reference[[7, 30]] += [4, -9]
+    found = assessment(reference, value=value, status={3: "invalid", 5: "unfamiliar"})
+    assert [one.id for one in suspects(findings(found))] == ["s30", "s7", "s5", "s3"]
+
+
+def test_figures_for_programs_are_strict_json():
+    content = json.loads(as_json(made_up.classes()), parse_constant=pytest.fail)
+    assert content["statistics"]["confusion"] == [[28, 2, 0], [0, 29, 1], [1, 0, 29]]
+    assert content["suspects"] == ["s0", "s1", "s2", "s3"]
+    single = findings(assessment(np.array([3.0]), value=np.array([2.0])))
+    assert json.loads(as_json(single), parse_constant=pytest.fail)["statistics"]["sep"] is None
+
+
+def test_rounding_never_makes_a_share_perfect():
+    assert [percent(share) for share in (0, 1e-4, 0.125, 0.9999, 1)] == [
+        *("0 %", "under 0.1 %", "12.5 %", "over 99.9 %", "100 %")
+    ]
+    assert [number(value) for value in (0.000123456, -1.5, 12345.6)] == [
+        *("0.000123", "-1.50", "12346")
+    ]

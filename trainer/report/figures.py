@@ -1,0 +1,33 @@
+"""A report's figures for programs."""
+
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from trainer.report.findings import Findings, summary
+from trainer.report.suspects import suspects
+from trainer.report.verdict import verdict
+
+
+def as_json(findings: Findings) -> str:
+    """One object. A figure that the rows cannot give is null."""
+    assessment, calibration = findings.assessment, findings.card.calibration
+    statistics: dict[str, Any] = {}
+    if quantity := assessment.quantity:
+        statistics = asdict(quantity) | {
+            "bias_is_significant": quantity.bias_is_significant,
+            "slope_is_significant": quantity.slope_is_significant,
+        }
+        if calibration.secv is not None:
+            statistics["sep_limit"] = quantity.sep_limit(calibration.secv, calibration.rows)
+    elif classes := assessment.classes:
+        statistics = {"classes": findings.card.classes} | asdict(classes)
+    content = {
+        "target": findings.card.target,
+        "verdict": verdict(findings),
+        "validation": summary(assessment),
+        "statistics": statistics,
+        "suspects": [suspect.id for suspect in suspects(findings)],
+    }
+    return msgspec.json.encode(content, enc_hook=lambda array: array.tolist()).decode()
