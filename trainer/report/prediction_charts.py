@@ -43,7 +43,7 @@ def quantity_charts(findings: Findings, figures: QuantityStatistics) -> Iterator
         ),
     )
 
-    limits, caption = [], "A run on one side points to drift, or to a day or lot that differs."
+    limits, caption = [], "If that is the order of time, a run on one side points to drift."
     if findings.is_follow_up and (secv := card.calibration.secv):
         limits = [level(side * secv, ORANGE, "dot") for side in (-2, 2)]
         limits += [level(side * secv, ORANGE) for side in (-3, 3)]

@@ -26,7 +26,13 @@ def search_charts(findings: Findings) -> Iterator[Chart]:
         figure(
             [
                 dots(rows + 1.0, score[rows], "Candidate", color=GREY, size=4),
-                line(rows + 1.0, np.fmin.accumulate(score)[rows], "Best so far", color=BLUE),
+                line(
+                    rows + 1.0,
+                    np.fmin.accumulate(score)[rows],
+                    "Best so far",
+                    color=BLUE,
+                    shape="hv",
+                ),
             ],
             "Candidates proposed",
             "Score (lower is better)",

@@ -58,6 +58,8 @@ def _curves(
 ) -> Chart:
     axis = spectra.axis.values
     points = evenly(np.arange(len(axis)), _MOST_CURVE_POINTS)
+    if colouring:  # so that the few curves drawn span the lab values or the classes
+        usable = usable[colouring.values[usable].argsort(kind="stable")]
     rows = evenly(usable, _MOST_CURVES)
     caption = f"{len(rows)} of {count(len(usable), 'spectrum', 'spectra')}, before pretreatment."
     traces: list[Trace] = []

@@ -42,8 +42,8 @@ def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[st
             "the mean", f"RMSEP {error} {guess}", figures.rmsep < figures.baseline_rmsep
         )
     else:
-        fit = f"R² {figures.r2:.3f}, " if np.isfinite(figures.r2) else ""
-        yield f"The model predicts {card.target} with an RMSEP of {error} ({fit}{guess})."
+        fit = f" (R² {figures.r2:.3f})" if np.isfinite(figures.r2) else ""
+        yield f"The model predicts {card.target} with an RMSEP of {error}{fit}, {guess}."
     yield _evidence(assessment)
     yield from doubts(figures)
     if figures.has_skill and figures.r2 < 0.5:
@@ -129,7 +129,7 @@ def _on_classes(findings: Findings, figures: ClassStatistics) -> Iterator[str]:
         ahead = figures.accuracy > figures.baseline_accuracy
         yield _no_skill("the commonest class", f"{right} right {guess}", ahead)
     else:
-        yield f"The model gets {card.target} right for {right} of the spectra ({guess})."
+        yield f"The model gives the right class for {right} of the spectra, {guess}."
     yield _evidence(assessment)
     low, high = figures.accuracy_range
     yield from _few(
