@@ -100,7 +100,7 @@ class Installer:
                 return self._roll_back(request.product, signer, prepare)
             return self._install(request, unpack(request, body), signer, prepare)
         except InputError as error:
-            # Only for signed orders: the audit trail is never pruned, so strangers cannot add to it.
+            # Only for signed orders: events are never pruned, so strangers must not add any.
             self._journal.log(f"{request.action}_refused", {"key": signer, "reason": str(error)})
             raise
 

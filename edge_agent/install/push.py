@@ -38,7 +38,7 @@ def push(
             ask.id,
             msgspec.json.encode(ask),
             min(timeout_s, _CHALLENGE_WAIT_S),
-            "Check its name, and that this login may write to its model topic and read its replies.",
+            "Check its name, and that this login may write its model topic and read its replies.",
         )
         order = Order(
             id="order",

@@ -47,7 +47,7 @@ class Shelf:
         return Model(content, str(path))
 
     def save(self, history: Sequence[Install], models: Sequence[Model] = ()) -> None:
-        """The index is written last, in one step, so a power cut leaves the old choice or the new."""
+        """The index goes last, in one step, so a power cut leaves the old choice or the new."""
         self._folder.mkdir(exist_ok=True)
         for model in models:
             model.save(self._path(model.hash))

@@ -7,15 +7,13 @@ import numpy as np
 from spectroscopy.card import Probe
 from spectroscopy.errors import InputError
 from spectroscopy.model import Model
-from spectroscopy.self_contained import require_self_contained
 
 # Processors round sums differently, and a kernel model at a large C magnifies that.
 _TOLERANCE = 1e-6
 
 
 def vetted_model(content: bytes, name: str) -> Model:
-    """The model, if it is self-contained and gives here what it gave where it was made."""
-    require_self_contained(content, name)
+    """The model, if it gives here what it gave where it was made."""
     model = Model(content, name)
     if not model.card.probes:
         raise InputError(f"{name} carries no test vectors. Make it with `assayline train`.")

@@ -204,7 +204,12 @@ class Journal:
         left = len(self._waiting)
         while True:
             group = [self._waiting[index] for index in range(min(left, _LARGEST_GROUP))]
-            self._store.commit(group, self._lost_before + self._dropped, urgent=closing)
+            try:
+                self._store.commit(group, self._lost_before + self._dropped, urgent=closing)
+            except (TypeError, ValueError):  # one that cannot be encoded must not block the rest
+                fit = [entry for entry in group if _is_encodable(entry)]
+                self._store.commit(fit, self._lost_before + self._dropped, urgent=closing)
+                self._dropped += len(group) - len(fit)
             for _ in group:
                 self._waiting.popleft()
             for watcher in self._watchers if group else ():
@@ -217,3 +222,12 @@ class Journal:
         if abs(offset - self._clock_offset) > _CLOCK_JUMP_S:
             self.log("clock_jump", {"by_ms": round(1000 * (offset - self._clock_offset))})
         self._clock_offset = offset
+
+
+def _is_encodable(entry: Measured | Note) -> bool:
+    try:
+        msgspec.json.encode(entry.result if isinstance(entry, Measured) else entry)
+    except (TypeError, ValueError) as error:
+        log.error("A result cannot be stored: %s", error)
+        return False
+    return True

@@ -99,7 +99,7 @@ class Outbox:
 
 
 class _Round:
-    """Progress since the last rewind. Late acknowledgements from an earlier one count for nothing."""
+    """Progress since the last rewind. Acknowledgements from before it count for nothing."""
 
     def __init__(self) -> None:
         self.journal = ""

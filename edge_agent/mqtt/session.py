@@ -78,7 +78,7 @@ class Session:
         client.on_subscribe = lambda *_: self._calls.append(on_ready)
         client.on_publish = self._acknowledged
         client.on_message = lambda _client, _data, heard: self._calls.append(
-            partial(on_message, Message(heard.topic, heard.payload, bool(heard.retain)))
+            partial(on_message, Message(heard.topic, bytes(heard.payload), bool(heard.retain)))
         )
         client.on_log = self._note_error
 

@@ -47,7 +47,8 @@ def asks_for_rebirth(payload: bytes) -> bool:
         ]
     except ValueError:
         return False
-    return any(m.get(_NAME) == REBIRTH.encode() and m.get(_BOOLEAN_VALUE) == 1 for m in metrics)
+    name = memoryview(REBIRTH.encode())
+    return any(m.get(_NAME) == name and m.get(_BOOLEAN_VALUE) == 1 for m in metrics)
 
 
 def _metric(metric: Metric, typed: bool) -> bytes:

@@ -188,6 +188,14 @@ def test_a_full_disk_holds_results_in_memory_and_counts_those_that_do_not_fit(
         assert log.health().lost == 10
 
 
+def test_a_result_that_cannot_be_encoded_is_counted_and_blocks_no_other(tmp_path):
+    with Journal(tmp_path) as log:
+        log.append(result(1, sample="\udcff"))
+        fill(log, [2])
+        assert [(r.seq, r.item) for r in log.results()] == [(1, "2")]
+        assert log.health().lost == 1
+
+
 def test_a_stalled_disk_raises_an_alarm_and_holds_nobody_up(tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "_SLOW_S", 0.1)
     moving, commit = threading.Event(), Writer.commit
