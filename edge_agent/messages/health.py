@@ -65,6 +65,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     statuses: dict[str, int] = {}
     """Items since the start, by status; `grades` likewise."""
     grades: dict[str, int] = {}
+    refused_requests: int = 0
+    """Commands and queries that were oversized, malformed, expired or too many."""
     journal: str | None = None
     first_seq: int | None = None
     last_seq: int | None = None

@@ -56,6 +56,9 @@ class Result(Decision, frozen=True, kw_only=True, gc=False):
     request: str | None = None
     """The `id` of the command that caused the reading."""
     replicate: int | None = None
+    file: str | None = None
+    """The saved file that the spectrum came from; `receipt` tells it from others of that name."""
+    receipt: str | None = None
     temperature_c: float | None = None
     latency_ms: float | None = None
     """From the trigger to the decision."""

@@ -1,0 +1,22 @@
+"""What the station has found out about one item."""
+
+import msgspec
+
+from edge_agent.messages import ItemStatus, Verdict
+from spectroscopy.arrays import Floats
+
+EMPTY_GRADE = "empty"
+
+
+class Outcome(msgspec.Struct, gc=False):
+    status: ItemStatus
+    grade: str
+    reason: str | None = None
+    verdict: Verdict | None = None
+    values: dict[str, float | str] = {}
+    low: dict[str, float] = {}
+    high: dict[str, float] = {}
+    probabilities: dict[str, dict[str, float]] = {}
+    familiarity: dict[str, float] = {}
+    seen: Floats | None = None
+    """The spectrum as the product's first model took it."""

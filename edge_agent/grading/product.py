@@ -1,0 +1,175 @@
+"""A product: its models and grades, and how they take one instrument's spectra."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from edge_agent.grading.outcome import EMPTY_GRADE, Outcome
+from edge_agent.grading.rules import Grade, GradeSettings, award
+from edge_agent.messages import CheckTarget, ModelOutline, Name, ProductOutline
+from spectroscopy.arrays import Floats
+from spectroscopy.axis import Axis, Resampler
+from spectroscopy.errors import InputError, choices
+from spectroscopy.model import Model
+from spectroscopy.signals import Signal, signal_converter
+
+
+class ProductSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: Name
+    models: tuple[Name, ...] = ()
+    fallback: Name = "recheck"
+    grades: tuple[GradeSettings, ...] = ()
+    check: dict[str, float | CheckTarget] = {}
+    """By target, the check sample's known value. Its SEP is the model's unless given."""
+    accept_serials: tuple[str, ...] = ()
+    """Other instrument units whose models may run here unadapted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What an instrument sends."""
+
+    axis: Axis
+    signal: Signal | None
+    serial: str | None
+
+
+class Product:
+    """Raises InputError if the rules do not fit the models."""
+
+    def __init__(self, settings: ProductSettings, models: Sequence[Model]) -> None:
+        self.settings, self.models = settings, tuple(models)
+        self.name, self.fallback = settings.name, settings.fallback
+        self.hashes = {model.card.target: model.hash for model in models}
+        self._cards = {model.card.target: model.card for model in models}
+        try:
+            self.grades = [Grade(grade) for grade in settings.grades]
+            named = {target for grade in self.grades for target in grade.when} | set(settings.check)
+            # A product that began with no model gets its models one at a time.
+            self.collecting = not models or (not settings.models and self._cards.keys() < named)
+            self._check_grades()
+            self.check = {
+                target: self._check_target(target, known)
+                for target, known in settings.check.items()
+                if target in self._cards or not self.collecting
+            }
+        except InputError as error:
+            raise InputError(f"product '{self.name}': {error}") from None
+
+    def _check_grades(self) -> None:
+        if len(self._cards) < len(self.models):
+            raise InputError("two of its models predict the same target. Keep one of them.")
+        if EMPTY_GRADE in (self.fallback, *(grade.name for grade in self.grades)):
+            raise InputError(f"the grade '{EMPTY_GRADE}' is for empty cups. Choose another name.")
+        for grade in self.grades:
+            if not grade.when and grade is not self.grades[-1]:
+                raise InputError(
+                    f"grade '{grade.name}' has no `when`, so the grades after it are never "
+                    "reached. Move it to the end."
+                )
+            if grade.verdict == "pass" and grade.name == self.fallback:
+                raise InputError(
+                    f"the fallback '{grade.name}' is a pass, so what cannot be graded would pass. "
+                    "Choose another fallback."
+                )
+            for target in grade.when:
+                if target in self._cards or not self.collecting:
+                    grade.check(target, self._cards)
+
+    def _check_target(self, target: str, known: float | CheckTarget) -> CheckTarget:
+        quantities = [name for name, card in self._cards.items() if card.task == "quantity"]
+        if target not in quantities:
+            hint = choices(target, quantities)
+            raise InputError(f"check: no model predicts a quantity '{target}'. {hint}")
+        if not isinstance(known, CheckTarget):
+            card = self._cards[target]
+            sep = card.validation.sep or card.calibration.secv or 0
+            known = CheckTarget(expected=known, sep=sep)
+        if not (0 < known.sep < np.inf and np.isfinite(known.expected)):
+            raise InputError(
+                f"check: '{target}' needs a value and a positive SEP. "
+                f"Write {target} = {{ expected = 12.3, sep = 0.4 }}."
+            )
+        return known
+
+    def outline(self) -> ProductOutline:
+        return ProductOutline(
+            name=self.name,
+            fallback=self.fallback,
+            grades=[grade.outline() for grade in self.grades],
+            models=[
+                ModelOutline(hash=model.hash, card=msgspec.structs.replace(model.card, probes=()))
+                for model in self.models
+            ],
+            check=self.check,
+        )
+
+    def signal_from_counts(self) -> Signal:
+        """What to make of detector counts, to come nearest to what the models were trained on."""
+        stated = (model.card.signal for model in self.models if model.card.signal)
+        wanted = next(stated, "absorbance")
+        if wanted in ("counts", "intensity"):
+            return "counts"
+        if wanted.startswith("transmittance"):
+            return "transmittance"
+        return "absorbance" if wanted == "absorbance" else "reflectance"
+
+
+class Assay:
+    """A product fitted to spectra of kind `signal` from `source`. InputError if it cannot be."""
+
+    def __init__(self, product: Product, source: Source, signal: Signal | None) -> None:
+        self.product, self.source, self.signal = product, source, signal
+        self._steps = []
+        for model in product.models:
+            try:
+                _check_unit(model, source.serial, product.settings.accept_serials)
+                convert = signal_converter(signal, model.card.signal)
+                self._steps.append((model, convert, Resampler(source.axis, model.axis)))
+            except InputError as error:
+                raise InputError(
+                    f"product '{product.name}': {model.source} does not fit the instrument: {error}"
+                ) from None
+
+    def score(self, spectrum: Floats) -> Outcome:
+        """Every model's answer for [channels] on the source's axis, still with the fallback."""
+        outcome = Outcome("ok", self.product.fallback)
+        for model, convert, resample in self._steps:
+            seen = resample(convert(spectrum))
+            found = model.run(seen[None])
+            target, status = model.card.target, found.status[0]
+            if status != "ok":
+                reason = found.reason[0]
+                reason = reason if len(self._steps) == 1 else f"{target}: {reason}"
+                if status == "invalid":
+                    return Outcome(status, outcome.grade, reason)
+                outcome.status, outcome.reason = status, outcome.reason or reason
+            if outcome.seen is None:
+                outcome.seen = seen
+            outcome.familiarity[target] = found.familiarity.item()
+            if found.value is not None and found.low is not None and found.high is not None:
+                outcome.values[target] = found.value.item()
+                outcome.low[target], outcome.high[target] = found.low.item(), found.high.item()
+            elif found.label is not None and found.probabilities is not None:
+                outcome.values[target] = found.label[0]
+                shares = found.probabilities[0].tolist()
+                outcome.probabilities[target] = dict(zip(model.card.classes, shares, strict=True))
+        return outcome
+
+    def grade(self, outcome: Outcome) -> None:
+        """For an outcome that is `ok`."""
+        if self.product.collecting:
+            outcome.reason = "not graded: the product is waiting for a model"
+        else:
+            award(self.product.grades, outcome)
+
+
+def _check_unit(model: Model, serial: str | None, accepted: Sequence[str]) -> None:
+    made_on = model.card.serials
+    if serial and made_on and not {serial, *accepted} & set(made_on):
+        raise InputError(
+            f"it was made on unit {', '.join(made_on)}, and this is unit {serial}. Transfer it "
+            f'with `assayline adapt`, or add accept_serials = ["{made_on[0]}"] to the product.'
+        )

@@ -1,0 +1,1 @@
+"""How the station is doing: its figures, drift, the check sample, and alarms."""

@@ -1,0 +1,1 @@
+"""Frame -> spectrum: scans, exposure, and the dark and white references."""

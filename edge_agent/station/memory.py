@@ -1,0 +1,80 @@
+"""What a station knows again after a restart: its choices, references, empty cups and checks."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from edge_agent.monitoring.control_chart import ControlChart
+from edge_agent.photometry.references import StoredReferences
+from spectroscopy.errors import InputError
+from spectroscopy.saving import save_whole
+
+FILE_NAME = "station.json"
+FORMAT_VERSION = 1
+
+
+class Remembered(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    product: str | None = None
+    lot: str | None = None
+    operator: str | None = None
+    references: StoredReferences = StoredReferences()
+    empty_cups: dict[str, list[list[float]]] = {}
+    """By instrument unit and signal kind."""
+    charts: dict[str, ControlChart] = {}
+    """By product."""
+
+
+def read_remembered(state_dir: Path) -> Remembered:
+    """Raises msgspec.DecodeError if the file is damaged."""
+    path = state_dir / FILE_NAME
+    if not path.exists():
+        return Remembered()
+    fields = msgspec.json.decode(path.read_bytes().decode(errors="replace"), type=dict[str, Any])
+    if msgspec.convert(fields.get("format_version"), int) > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer assayline. Upgrade assayline.")
+    return msgspec.convert(fields, Remembered)
+
+
+class Memory:
+    """`now` is replaced whole, so any thread may read it. `later` runs a job off the loop."""
+
+    def __init__(self, state_dir: Path, later: Callable[[Callable[[], None]], None]) -> None:
+        self._path, self._later = state_dir / FILE_NAME, later
+        self._problems: dict[str, str] = {}
+        try:
+            self.now = read_remembered(state_dir)
+        except msgspec.DecodeError:
+            aside = self._path.replace(self._path.with_suffix(f".damaged-{int(time.time())}"))
+            self.now = Remembered()
+            self._problems["state_damaged"] = (
+                f"{self._path} was damaged, and is set aside as {aside.name}. Choose the product, "
+                "take references, teach empty cups and run the check sample again."
+            )
+        self._saved = self.now
+
+    def change(self, **fields: Any) -> None:
+        self.now = msgspec.structs.replace(self.now, **fields)
+        if "product" in fields:
+            self._problems.pop("state_damaged", None)
+        self._later(self._save)
+
+    def problems(self) -> dict[str, str]:
+        """What is wrong now, by alarm name. A save that failed is tried again."""
+        if "state_not_saved" in self._problems:
+            self._later(self._save)
+        return self._problems.copy()
+
+    def _save(self) -> None:
+        if (now := self.now) is self._saved:
+            return
+        try:
+            save_whole(self._path, msgspec.json.encode(now))
+        except InputError as error:
+            self._problems["state_not_saved"] = f"{error} A restart would lose the latest changes."
+        else:
+            self._saved = now
+            self._problems.pop("state_not_saved", None)

@@ -1,0 +1,43 @@
+"""What the loop is asked to do, in the order asked: triggers and commands."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from edge_agent.messages import Command, Reply, Trigger
+
+EDGE = Trigger(id="")
+"""A trigger from the timer or the photo-eye."""
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    command: Command
+    answer: Callable[[Reply], None] = lambda _: None
+    at_s: float = field(default_factory=time.monotonic)
+
+
+class Orders:
+    """Any thread adds, and the loop takes."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[Order] = deque()
+        self._added = threading.Event()
+
+    def add(self, order: Order) -> None:
+        self.waiting.append(order)
+        self._added.set()
+
+    def take(self, timeout_s: float = 0) -> Order | None:
+        if not self.waiting and timeout_s:
+            self._added.clear()
+            if not self.waiting:
+                self._added.wait(timeout_s)
+        return self.waiting.popleft() if self.waiting else None
+
+    def next_trigger_s(self) -> float | None:
+        """When the first of the waiting triggers came."""
+        triggers = (order for order in self.waiting.copy() if isinstance(order.command, Trigger))
+        return next((order.at_s for order in triggers), None)

@@ -1,0 +1,85 @@
+"""Answers to queries. They read the disk, so they are made off the loop."""
+
+import sqlite3
+from collections.abc import Callable
+
+from edge_agent.journal import Journal
+from edge_agent.messages import (
+    Describe,
+    Description,
+    GetEvents,
+    GetResults,
+    GetSamples,
+    Query,
+    Reply,
+    Sample,
+    Watch,
+)
+from edge_agent.station.bench import Bench
+from edge_agent.station.settings import StationFile
+
+# About a megabyte of JSON. Encoding more at once would hold up the loop's thread.
+_PAGE_CHANNELS = 30_000
+_PAGE_SAMPLES = 50
+
+
+class Queries:
+    def __init__(
+        self, settings: StationFile, bench: Bench, journal: Journal, watch: Callable[[float], None]
+    ) -> None:
+        self._settings, self._bench, self._journal, self._watch = settings, bench, journal, watch
+
+    def answer(self, query: Query) -> Reply:
+        if isinstance(query, Watch):
+            self._watch(query.seconds)
+            return Reply(id=query.id, ok=True)
+        if isinstance(query, Describe):
+            description = Description(
+                station=self._settings.station.name,
+                trigger=self._settings.trigger.kind,
+                products=[product.outline() for product in list(self._bench.products.values())],
+            )
+            return Reply(id=query.id, ok=True, description=description)
+        try:
+            return self._page(query)
+        except sqlite3.Error as error:
+            return Reply(id=query.id, ok=False, message=f"The journal cannot be read: {error}.")
+
+    def _page(self, query: GetResults | GetSamples | GetEvents) -> Reply:
+        journal, after, limit = self._journal, query.after, query.limit
+        results = journal.results(after, limit + 1) if isinstance(query, GetResults) else []
+        events = journal.events(after, limit + 1) if isinstance(query, GetEvents) else []
+        samples, more = self._samples(query) if isinstance(query, GetSamples) else ([], False)
+        return Reply(
+            id=query.id,
+            ok=True,
+            journal=journal.id,
+            first_seq=journal.health().first_seq,
+            results=results[:limit],
+            events=events[:limit],
+            samples=samples,
+            more=more or len(results) > limit or len(events) > limit,
+        )
+
+    def _samples(self, query: GetSamples) -> tuple[list[Sample], bool]:
+        limit, room = min(query.limit, _PAGE_SAMPLES), _PAGE_CHANNELS
+        samples: list[Sample] = []
+        stored = self._journal.measured(query.after, limit + 1, "collected")
+        for measured in stored:
+            if len(samples) == limit or room <= 0:
+                return samples, True
+            spectrum, setup = measured.spectrum, measured.setup
+            if spectrum is not None and setup is not None:
+                room -= len(spectrum)
+                samples.append(
+                    Sample(
+                        result=measured.result,
+                        spectrum=spectrum.tolist(),
+                        axis=setup.axis.values.tolist(),
+                        axis_unit=setup.axis.unit,
+                        signal=setup.signal,
+                        serial=setup.serial,
+                        reduction=setup.reduction,
+                    )
+                )
+        return samples, len(stored) > limit

@@ -1,0 +1,137 @@
+"""With no trigger set, each frame is one item."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from firmware_bridge.emulators import LineDevice, LoopbackSocket, Scene
+from spectroscopy.axis import Axis
+from tests.rig import MINCE, PATIENT
+from tests.tiny_model import AXIS, spectrum, tiny_model
+
+DECISION = ("run", "item", "grade", "status", "time", "expires")
+
+
+def test_every_frame_gets_one_decision_and_one_result_in_order(make_rig, tmp_path):
+    model = tiny_model(tmp_path / "fat.onnx")
+    rig = make_rig(MINCE).start(process=True)
+    before_ms = time.time() * 1000
+    rig.feed(spectrum(12), spectrum(20))
+    rig.emulator.send_bytes(b"1,2,oops\r\n")
+    rig.wait("result", 3)
+    rig.feed(spectrum(12, spread=3), spectrum(12, spread=0))
+    rig.stop()
+
+    results = rig.heard("result")
+    assert [(r["item"], r["seq"], r["status"], r["grade"]) for r in results] == [
+        ("1", 1, "ok", "lean"),
+        ("2", 2, "ok", "regular"),
+        ("3", 3, "invalid", "recheck"),
+        ("4", 4, "unfamiliar", "recheck"),
+        ("5", 5, "invalid", "recheck"),
+    ]
+    assert rig.heard("decision") == [{key: r[key] for key in DECISION} for r in results]
+    fat = [r["values"].get("fat") for r in results]
+    assert fat == [pytest.approx(12), pytest.approx(20), None, pytest.approx(12), None]
+    first = results[0]
+    assert (first["low"]["fat"], first["high"]["fat"]) == pytest.approx((11.5, 12.5))
+    assert first["models"] == {"fat": model.hash}
+    assert before_ms - 1 <= first["time"] <= time.time() * 1000
+    assert first["expires"] - first["time"] == pytest.approx(500, abs=1)
+    assert "3 values" in results[2]["reason"]
+    assert len({r["id"] for r in results}) == 5
+    assert {(m.qos, m.retained) for m in rig.bus.on("/decision")} == {(0, False)}
+    rig.status(state="offline")
+
+
+def test_frames_are_resampled_and_converted_for_each_model(make_rig, tmp_path):
+    tiny_model(tmp_path / "kind.onnx", "kind", classes=["beef", "pork"], signal="reflectance")
+    wide = np.linspace(800, 1100, 3001)
+    device = LineDevice(Scene(np.ones((1, 3001))), Axis(wide, "nm"), "reflectance-percent")
+    product = """[[product]]
+        name = "mince"
+        models = ["fat.onnx", "kind.onnx"]
+        grades = [{ name = "pork", when = { kind = "pork", fat = { max = 1 } } }]"""
+    rig = make_rig(PATIENT + product, device, wire=LoopbackSocket()).start()
+    (result,) = rig.feed(wide / 11)
+    assert result["values"]["fat"] == pytest.approx(-np.log10(AXIS / 1100).mean())
+    assert (result["values"]["kind"], result["grade"]) == ("pork", "pork")
+    odds = np.exp(-8 * (950 / 1100 - 1) ** 2 + 8 * (950 / 1100) ** 2)
+    assert result["probabilities"]["kind"]["pork"] == pytest.approx(odds / (1 + odds))
+
+
+def test_the_station_waits_for_its_instrument_and_resumes_in_a_new_run(make_rig):
+    rig = make_rig()
+    rig.emulator.unplug()
+    rig.start("waiting")
+    assert "no port" in rig.status()["reason"]
+    rig.alarm("instrument")
+    rig.emulator.plug()
+    (first,) = rig.feed(spectrum(1))
+    rig.alarm("instrument", active=False)
+    rig.emulator.unplug()
+    rig.status(state="waiting")
+    rig.emulator.plug()
+    (second,) = rig.feed(spectrum(2))
+    assert (first["item"], second["item"], second["seq"]) == ("1", "1", 2)
+    assert first["run"] != second["run"] == rig.status(state="ready")["run"]
+
+
+def test_a_hung_instrument_stays_waiting_until_it_speaks(make_rig):
+    rig = make_rig(instrument="timeout_s = 0.3\n").start()
+    run = rig.status(lambda s: "no line" in (s["reason"] or ""))["run"]
+    since = len(rig.heard("status"))
+    rig.status(lambda s: s["run"] != run)
+    assert {status["state"] for status in rig.heard("status")[since:]} == {"waiting"}
+    while "ready" not in {status["state"] for status in rig.heard("status")[since:]}:
+        rig.emulator.send(spectrum(1))
+        time.sleep(0.05)
+
+
+def test_frames_that_piled_up_in_a_stall_are_late_and_keep_their_values(make_rig):
+    rig = make_rig("[trigger]\ndeadline_ms = 400\n" + MINCE).start(process=True)
+    rig.feed(spectrum(1))
+    rig.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.1)
+    for fat in range(5):
+        rig.emulator.send(spectrum(fat))
+    time.sleep(0.6)
+    resumed_ms = time.time() * 1000
+    rig.process.send_signal(signal.SIGCONT)
+    stale = rig.wait("result", 6)[1:]
+    assert {(r["status"], r["grade"]) for r in stale} == {("late", "recheck")}
+    assert [r["values"]["fat"] for r in stale] == pytest.approx(range(5))
+    assert all(decision["expires"] < resumed_ms for decision in rig.heard("decision")[1:])
+    assert "ok" in {rig.feed(spectrum(1))[0]["status"] for _ in range(3)}
+
+
+def test_status_counts_items_and_raises_and_clears_drift(make_rig):
+    rig = make_rig().start()
+    rig.feed(*[spectrum(14)] * 20, *[spectrum(16)] * 5)
+    status = rig.status(last_seq=25, backlog=0)
+    assert (status["statuses"], status["grades"]) == ({"ok": 25}, {"lean": 20, "regular": 5})
+    assert status["drift"] == pytest.approx(1 / 15, abs=1e-3)
+    assert status["items_per_s"] > 0 and status["disk_free_mb"] > 0
+    assert 0 < status["latency"]["median_ms"] <= status["latency"]["max_ms"]
+    assert status["alarms"] == []
+    rig.feed(*[spectrum(40, spread=2)] * 60)
+    rig.alarm("drift")
+    rig.alarm("unfamiliar")
+    rig.feed(*[spectrum(15)] * 100)
+    rig.alarm("drift", active=False)
+    rig.alarm("unfamiliar", active=False)
+
+
+def test_measure_labels_the_next_frame_and_drops_none(make_rig):
+    rig = make_rig().start()
+    rig.feed(spectrum(1))
+    request = rig.taken("measure", sample="S1", replicates=2)
+    results = rig.feed(spectrum(2), spectrum(3), spectrum(4))
+    assert [(r["item"], r["sample"], r["replicate"]) for r in results] == [
+        ("2", "S1", 1),
+        ("3", "S1", 2),
+        ("4", None, None),
+    ]
+    assert rig.reply(request)["items"] == ["2", "3"]
