@@ -1,0 +1,1 @@
+"""Fitted steps as a float64 ONNX graph."""

@@ -1,0 +1,41 @@
+"""The converter that lets skl2onnx's `to_onnx` export a part inside anyone's pipeline."""
+
+from typing import Any
+
+import numpy as np
+from skl2onnx.common.data_types import DoubleTensorType, Int64TensorType, StringTensorType
+
+from trainer.export.forms import apply_forms
+from trainer.export.graph import Graph, register
+from trainer.part import Classifier, Part, Regressor
+
+
+def register_part(kind: type[Part]) -> None:
+    """A regressor gives `value`, a classifier `label` and `probabilities`, the rest `variable`."""
+    register(kind, _outputs, _write)
+
+
+def _labels(part: Classifier) -> Any:
+    kind = part.classes_.dtype.kind
+    return part.classes_.astype(np.int64 if kind in "biuf" else str)
+
+
+def _outputs(part: Part) -> dict[str, Any]:
+    if isinstance(part, Regressor):
+        return {"value": DoubleTensorType([None])}
+    if isinstance(part, Classifier):
+        label = StringTensorType if _labels(part).dtype.kind == "U" else Int64TensorType
+        shares = DoubleTensorType([None, len(part.classes_)])
+        return {"label": label([None]), "probabilities": shares}
+    width = apply_forms(part.forms(), np.empty((0, part.n_features_in_))).shape[1]
+    return {"variable": DoubleTensorType([None, width])}
+
+
+def _write(graph: Graph, part: Part, source: str) -> dict[str, str]:
+    result = graph.forms(part.forms(), source)
+    if isinstance(part, Regressor):
+        return {"value": graph.node("Reshape", result, [-1])}
+    if isinstance(part, Classifier):
+        winner = graph.node("ArgMax", result, axis=1, keepdims=0)
+        return {"label": graph.node("Gather", _labels(part), winner), "probabilities": result}
+    return {"variable": result}

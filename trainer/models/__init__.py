@@ -1,0 +1,1 @@
+"""Calibration models: SVMs, least-squares SVMs and PLS."""

@@ -1,0 +1,168 @@
+"""What SVMs and least-squares SVMs share: an RBF kernel, and the search for its C and gamma."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal, Protocol, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from spectroscopy.arrays import Floats, Indices
+from spectroscopy.errors import InputError
+from trainer.export.forms import Form
+from trainer.findings import Findings
+from trainer.models.calibration import calibrate
+from trainer.part import Supervised, settings
+from trainer.settings import Exponent, Positive
+from trainer.splitting.folds import CV, Folds, held_out, resolve_folds
+from trainer.target import Target
+from trainer.tuning.driver import drive
+from trainer.tuning.grid import Grid
+from trainer.tuning.tuner import Box, Tuner
+
+# Candidates are rounded to this many steps per doubling. A converged swarm then repeats itself,
+# and the cache answers; an error near its minimum does not notice a 4 % step.
+_STEPS_PER_OCTAVE = 16
+# A search holds [rows, rows] matrices, so it uses a random sample of a longer table.
+SEARCH_ROWS = 2000
+
+
+class FoldScorer(Protocol):
+    def scores(
+        self, kernel: Floats, cost: float, start: Floats | None = None
+    ) -> tuple[Floats, Floats | None]:
+        """[held-out rows, columns] predictions, and a solution that the next call can start at."""
+
+
+def squared_distances(rows: Floats) -> Floats:
+    centred = rows - rows.mean(axis=0)
+    distances: Floats = centred @ centred.T
+    norms = distances.diagonal().copy()
+    distances *= -2
+    distances += norms
+    distances += norms[:, None]
+    return np.maximum(distances, 0, out=distances)
+
+
+def rbf_kernel(distances: Floats, gamma: float) -> Floats:
+    # Subnormal numbers are slow, and exp(-50) is as good as zero beside a diagonal of ones.
+    kernel = distances * -gamma
+    return np.exp(np.maximum(kernel, -50, out=kernel), out=kernel)
+
+
+def natural_gamma(rows: Floats) -> float:
+    """One over the total variance, which is 2 over the mean squared distance between rows."""
+    return 1 / (float(rows.var(axis=0).sum()) or 1)
+
+
+def search_sample(target: Target, folds: Folds, seed: int | None) -> tuple[Indices, Folds]:
+    """At most SEARCH_ROWS rows, with rare classes kept first, and the folds among them."""
+    count = len(target.columns)
+    order = np.random.default_rng(seed).permutation(count)
+    if count <= SEARCH_ROWS:
+        return np.arange(count), folds
+    if target.codes is not None:
+        firsts = [order[target.codes[order] == code][:10] for code in np.unique(target.codes)]
+        order = np.concatenate([*firsts, order[~np.isin(order, np.concatenate(firsts))]])
+    rows = np.sort(order[:SEARCH_ROWS])
+
+    def among() -> Iterator[tuple[Indices, Indices]]:
+        for train, test in folds:
+            if (held := np.flatnonzero(np.isin(rows, test))).size:
+                yield np.flatnonzero(np.isin(rows, train)), held
+
+    return rows, list(among())
+
+
+@settings
+class KernelModel(Supervised):
+    """With a `tuner`, C and gamma are searched inside `log2_C` and `log2_gamma`, on `cv`.
+
+    The kernel is exp(-gamma ||x - z||^2). Where `gamma_unit` is "variance", `gamma` and its box
+    count in multiples of one over the rows' total variance, and so suit spectra in any unit.
+    `C_` and `gamma_` hold what was used, with gamma as scikit-learn means it.
+    """
+
+    title: ClassVar[str]
+
+    C: Positive = 1.0
+    gamma: Positive = 1.0
+    gamma_unit: Literal["variance", "absolute"] = "variance"
+    tuner: Tuner | None = None
+    log2_C: tuple[Exponent, Exponent] = (-5, 15)
+    log2_gamma: tuple[Exponent, Exponent] = (-15, 3)
+    cv: CV = 5
+    random_state: int | None = 0
+
+    def fold_scorer(self, target: Target, folds: Folds) -> FoldScorer:
+        raise NotImplementedError
+
+    def _expansion(self, rows: Floats, target: Target) -> list[Form]:
+        """The model at `C_` and `gamma_` on all the rows, ending in a value or class scores."""
+        raise NotImplementedError
+
+    def for_refit(self) -> Self:
+        if self.tuner is None:
+            return self
+        shorter: Self = clone(self).set_params(tuner=Grid(points=4, zooms=3))
+        return shorter
+
+    def tune(self, rows: Floats, target: Target, folds: Folds) -> Findings:
+        """Set `C_` and `gamma_`. `rows` are few enough to search: see `search_sample`."""
+        unit = natural_gamma(rows) if self.gamma_unit == "variance" else 1.0
+        if self.tuner is None:
+            self.C_, self.gamma_ = float(self.C), self.gamma * unit
+            return Findings(f"{self.title}: C {self.C_:.4g}, gamma {self.gamma_:.4g}, not tuned")
+        if not isinstance(self.tuner, Tuner):
+            raise InputError(f"tuner = {self.tuner!r} is not a tuner. Give one such as Sparrow().")
+        box = Box(*np.sort(np.array([self.log2_C, self.log2_gamma], dtype=np.float64)).T)
+        distances, scorer = squared_distances(rows), self.fold_scorer(target, folds)
+        held = held_out(folds)
+
+        def error(point: Floats, start: Floats | None) -> tuple[float, Floats | None]:
+            kernel = rbf_kernel(distances, unit * 2 ** point[1])
+            scores, solution = scorer.scores(kernel, 2 ** point[0], start)
+            return float(target.error(scores, held)), solution
+
+        history = drive(
+            self.tuner.start(box, self.random_state),
+            error,
+            stage=f"Tuning C and gamma by {self.tuner.title}",
+            proposals=self.tuner.proposals(),
+            snap=lambda points: box.clip(
+                np.rint(points * _STEPS_PER_OCTAVE) / _STEPS_PER_OCTAVE + 0.0  # -0.0 is 0.0
+            ),
+        )
+        trace = np.column_stack([2**history.points * [1, unit], history.scores])
+        best = np.lexsort((trace[:, 1], trace[:, 0], trace[:, 2]))[0]
+        self.C_, self.gamma_, lowest = trace[best].tolist()
+        return Findings(
+            f"{self.title}: C {self.C_:.4g} and gamma {self.gamma_:.4g}, the best of "
+            f"{len(trace):,} proposals by {self.tuner.title}",
+            warnings=tuple(_on_bounds(history.points[best], box)),
+            trace=trace,
+            error=lowest,
+        )
+
+    def _learn(self, rows: Floats, target: Target) -> tuple[list[Form], Findings]:
+        if self.tuner is None and target.codes is None:
+            findings = self.tune(rows, target, [])
+            return self._expansion(rows, target), findings
+        folds = resolve_folds(self.cv, target, self.random_state)
+        sample, folds = search_sample(target, folds, self.random_state)
+        searched = target.take(sample)
+        findings = self.tune(rows[sample], searched, folds)
+        forms = self._expansion(rows, target)
+        if searched.codes is not None:
+            kernel = rbf_kernel(squared_distances(rows[sample]), self.gamma_)
+            scores, _ = self.fold_scorer(searched, folds).scores(kernel, self.C_)
+            forms += calibrate(scores, searched.codes[held_out(folds)])
+        return forms, findings
+
+
+def _on_bounds(point: Floats, box: Box) -> Iterator[str]:
+    for name, value, low, high in zip(("C", "gamma"), point, box.low, box.high, strict=True):
+        if low < high and value in (low, high):
+            yield (
+                f"The best {name} lies on the {'lower' if value == low else 'upper'} bound of the "
+                f"search (log2_{name} = [{low:g}, {high:g}]). A wider range may do better."
+            )

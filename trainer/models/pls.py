@@ -1,0 +1,119 @@
+"""Partial least squares, with its component count and pretreatment chosen by cross-validation."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from ikpls.numpy import PLS as KernelPLS
+from msgspec import Meta
+from numpy.typing import ArrayLike
+
+from spectroscopy.arrays import Floats
+from trainer.export.forms import Affine, Form, apply_forms
+from trainer.findings import Curve, Findings
+from trainer.models.calibration import calibrate
+from trainer.models.pls_folds import PlsFolds
+from trainer.parallel import on_threads
+from trainer.part import Classifier, Pretreatment, Regressor, Supervised, settings
+from trainer.preprocessing.savitzky_golay import SavitzkyGolay
+from trainer.preprocessing.scatter import MSC, SNV, FlatSpectrumError
+from trainer.progress import advance
+from trainer.settings import Count, Order
+from trainer.splitting.folds import CV, resolve_folds
+from trainer.target import Target
+
+# ikpls warns when the data runs out of components, which the count then simply stops at.
+warnings.filterwarnings("ignore", module=r"ikpls\.", message=r"(?s).*(close to zero|component)")
+
+
+def fit_pls(rows: Floats, columns: Floats, components: int) -> Affine:
+    """Centred, unscaled PLS of [rows, columns] on the rows, with no more components than fit."""
+    x, y = rows - rows.mean(axis=0), columns - columns.mean(axis=0)
+    x_size, y_size = float(np.linalg.norm(x)), float(np.linalg.norm(y))
+    matrix = np.zeros((x.shape[1], y.shape[1]))
+    if x_size and y_size:
+        count = max(min(components, x.shape[1], len(x) - 1), 1)
+        model = KernelPLS(center_X=False, center_Y=False, scale_X=False, scale_Y=False, copy=False)
+        model.fit(x / x_size, y / y_size, count)
+        if model.max_stable_components:
+            matrix = model.B[model.max_stable_components - 1] * (y_size / x_size)
+    return Affine(matrix, columns.mean(axis=0) - rows.mean(axis=0) @ matrix)
+
+
+@settings
+class _PartialLeastSquares(Supervised):
+    """Cross-validation on `cv` chooses up to `components`, which ends in `components_`.
+
+    It also chooses the pretreatment, among each of `scatter` followed by each of `derivatives`
+    (Savitzky-Golay, over each of `windows`; 0 is no filter).
+    """
+
+    components: Count = 20
+    scatter: Annotated[Sequence[Literal["none", "snv", "msc"]], Meta(min_length=1)] = ("none",)
+    derivatives: Annotated[Sequence[Order], Meta(min_length=1)] = (0,)
+    windows: Annotated[Sequence[Count], Meta(min_length=1)] = (11,)
+    axis: ArrayLike | None = None
+    cv: CV = 10
+    random_state: int | None = 0
+
+    def _learn(self, rows: Floats, target: Target) -> tuple[list[Form], Findings]:
+        validation = PlsFolds(target, resolve_folds(self.cv, target, self.random_state))
+        views = list(self._pretreatments(rows))
+
+        def cross_validate(view: tuple[Floats, list[Pretreatment], list[Form]]) -> Floats:
+            corrected, _, filters = view
+            return validation.scores(apply_forms(filters, corrected), self.components)
+
+        advance("Cross-validating PLS", 0, 1)
+        scores = np.array(on_threads(cross_validate, views))
+        advance("Cross-validating PLS", 1, 1)
+        errors = target.error(scores, validation.held)
+        # Accuracy often ties, and the closer fit to the +-1 columns then decides.
+        best = np.lexsort((target.rmse(scores, validation.held).ravel(), errors.ravel()))[0]
+        view, index = divmod(int(best), errors.shape[1])
+        self.components_ = index + 1
+        steps = views[view][1]
+        forms = [form for step in steps for form in step.forms()]
+        forms.append(fit_pls(apply_forms(forms, rows), target.columns, self.components_))
+        if target.codes is not None:
+            forms += calibrate(scores[view, index], target.codes[validation.held])
+        title = "PLS" if target.codes is None else "PLS-DA"
+        words = f"{title} with {self.components_} component{'s' * bool(index)}"
+        if steps:
+            words += " after " + " and ".join(step.findings_.words for step in steps)
+        counts = np.arange(1.0, errors.shape[1] + 1)
+        curve = Curve(title, "components", target.error_name, counts, errors[view], index + 1)
+        return forms, Findings(words, (curve,), error=float(errors[view, index]))
+
+    def _pretreatments(
+        self, rows: Floats
+    ) -> Iterator[tuple[Floats, list[Pretreatment], list[Form]]]:
+        """Each candidate: the scatter-corrected rows, its steps, and the forms still to apply."""
+        filters: list[list[Pretreatment]] = [[]] if 0 in self.derivatives else []
+        for derivative in filter(None, self.derivatives):
+            for window in self.windows:
+                step = SavitzkyGolay(
+                    window=window, order=max(derivative, 2), derivative=derivative, axis=self.axis
+                )
+                filters.append([step.fit(rows[:1])])
+        for name in self.scatter:
+            first: list[Pretreatment] = {"none": [], "snv": [SNV()], "msc": [MSC()]}[name]
+            try:
+                corrected = first[0].fit_transform(rows) if first else rows
+            except FlatSpectrumError:
+                if "none" in self.scatter:
+                    continue
+                raise
+            for second in filters:
+                yield corrected, first + second, [f for step in second for f in step.forms()]
+
+
+@settings
+class PLS(Regressor, _PartialLeastSquares):
+    """PLS regression. Channels are centred and not scaled."""
+
+
+@settings
+class PLSDA(Classifier, _PartialLeastSquares):
+    """PLS on a +-1 column per class, calibrated on out-of-fold scores."""

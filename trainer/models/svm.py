@@ -1,0 +1,118 @@
+"""RBF support vector machines. Our solver scores the search; scikit-learn fits the final model."""
+
+from itertools import combinations
+
+import numpy as np
+
+from spectroscopy.arrays import Floats
+from trainer.export.forms import Affine, Duels, Form, rbf
+from trainer.models.kernel import SEARCH_ROWS, KernelModel, rbf_kernel, squared_distances
+from trainer.part import Classifier, Regressor, settings
+from trainer.settings import Share
+from trainer.splitting.folds import Folds, held_out, training_masks
+from trainer.target import Target
+
+
+class SvmFolds:
+    """Out-of-fold SVM scores from one kernel: one problem for a quantity, one per class pair."""
+
+    def __init__(self, target: Target, folds: Folds, epsilon: float = 0.0) -> None:
+        from trainer.models.smo import solve_folds  # numba takes a while to import
+
+        self._solve, self._target, self._epsilon = solve_folds, target, epsilon
+        self._trains = training_masks(folds, len(target.columns))
+        self._held = held_out(folds)
+        self._ends = np.cumsum([0, *(len(test) for _, test in folds)])
+        if target.codes is None:
+            self._low, self._span = _unit_range(target)
+            values = (target.columns[:, 0] - self._low) / self._span
+            self._problems = [(np.arange(len(values)), values)]
+        else:
+            pairs = list(combinations(range(target.columns.shape[1]), 2))
+            members = [np.flatnonzero(np.isin(target.codes, pair)) for pair in pairs]
+            self._problems = [
+                (rows, target.columns[rows, first])
+                for rows, (first, _) in zip(members, pairs, strict=True)
+            ]
+        self._size = len(folds) * sum(len(rows) for rows, _ in self._problems)
+
+    def scores(
+        self, kernel: Floats, cost: float, start: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        solution = np.zeros(self._size) if start is None else start.copy()
+        decisions = np.empty((len(self._problems), len(self._held)))
+        folds, used, quantity = len(self._trains), 0, self._target.codes is None
+        for (rows, y), out in zip(self._problems, decisions, strict=True):
+            own = solution[used : used + folds * len(rows)].reshape(folds, -1)
+            used += own.size
+            machine = (quantity, float(cost), float(self._epsilon))
+            self._solve(kernel, rows, y, *machine, self._trains, self._held, self._ends, own, out)
+        if quantity:
+            return decisions.T * self._span + self._low, solution
+        return Duels(self._target.columns.shape[1]).apply(decisions.T), solution
+
+
+@settings
+class SVR(Regressor, KernelModel):
+    """Support vector regression. `C` and `epsilon` apply to the lab values scaled to 0..1."""
+
+    title = "RBF SVR"
+
+    epsilon: Share = 0.01
+
+    def fold_scorer(self, target: Target, folds: Folds) -> SvmFolds:
+        return SvmFolds(target, folds, self.epsilon)
+
+    def _expansion(self, rows: Floats, target: Target) -> list[Form]:
+        from sklearn import svm
+
+        low, span = _unit_range(target)
+        kernel, inputs = _libsvm_input(rows, self.gamma_)
+        machine = svm.SVR(kernel=kernel, C=self.C_, gamma=self.gamma_, epsilon=self.epsilon)
+        machine.fit(inputs, (target.columns[:, 0] - low) / span)
+        offset = machine.intercept_ * span + low
+        if not machine.support_.size:
+            return [Affine(np.zeros((rows.shape[1], 1)), offset)]
+        return rbf(rows[machine.support_], self.gamma_, machine.dual_coef_.T * span, offset)
+
+
+@settings
+class SVC(Classifier, KernelModel):
+    """One-versus-one support vector classification, calibrated on out-of-fold margins."""
+
+    title = "RBF SVC"
+
+    def fold_scorer(self, target: Target, folds: Folds) -> SvmFolds:
+        return SvmFolds(target, folds)
+
+    def _expansion(self, rows: Floats, target: Target) -> list[Form]:
+        from sklearn import svm
+
+        kernel, inputs = _libsvm_input(rows, self.gamma_)
+        machine = svm.SVC(kernel=kernel, C=self.C_, gamma=self.gamma_, random_state=0)
+        machine.fit(inputs, target.codes)
+        classes = len(machine.classes_)
+        owner = np.repeat(np.arange(classes), machine.n_support_)
+        weights = np.zeros((len(owner), len(machine.intercept_)))
+        for duel, (first, second) in enumerate(combinations(range(classes), 2)):
+            weights[owner == first, duel] = machine.dual_coef_[second - 1, owner == first]
+            weights[owner == second, duel] = machine.dual_coef_[first, owner == second]
+        # With two classes, scikit-learn turns the sign round in favour of the second.
+        sign = -1 if classes == 2 else 1
+        margins = rbf(
+            rows[machine.support_], self.gamma_, sign * weights, sign * machine.intercept_
+        )
+        if classes == 2:
+            return [*margins, Affine(np.array([[1.0, -1.0]]), np.zeros(2))]
+        return [*margins, Duels(classes)]
+
+
+def _unit_range(target: Target) -> tuple[float, float]:
+    return float(target.columns.min()), float(np.ptp(target.columns)) or 1.0
+
+
+def _libsvm_input(rows: Floats, gamma: float) -> tuple[str, Floats]:
+    """A ready kernel is far quicker than libsvm's own, while it fits in memory."""
+    if len(rows) > 2 * SEARCH_ROWS:
+        return "rbf", rows - rows.mean(axis=0)
+    return "precomputed", rbf_kernel(squared_distances(rows), gamma)

@@ -1,0 +1,1 @@
+"""Pretreatments: steps that never see the lab values."""

@@ -1,0 +1,25 @@
+"""Baseline removal by a polynomial."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectroscopy.arrays import Floats
+from trainer.export.forms import Form, Residual
+from trainer.findings import Findings
+from trainer.part import Pretreatment, settings
+from trainer.preprocessing.positions import positions
+from trainer.settings import Order
+
+
+@settings
+class Detrend(Pretreatment):
+    """Subtract from each spectrum its least-squares polynomial in `axis`, of degree `order`."""
+
+    order: Order = 2
+    axis: ArrayLike | None = None
+
+    def _learn(self, rows: Floats) -> tuple[list[Form], Findings]:
+        axis = positions(self.axis, rows.shape[1])
+        order = min(self.order, max(len(axis) - 2, 0))
+        powers = np.vander((axis - axis.mean()) / (np.ptp(axis) or 1), order + 1, increasing=True)
+        return [Residual(np.linalg.qr(powers)[0])], Findings(f"Detrend (order {order})")

@@ -1,0 +1,59 @@
+"""Principal component scores."""
+
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from spectroscopy.arrays import Floats
+from trainer.export.forms import Affine, Form
+from trainer.findings import Curve, Findings
+from trainer.part import Pretreatment, settings
+from trainer.settings import Count
+
+# Below this share of the first component's variance, a component is rounding error.
+_NOISE = 1e-13
+
+
+@settings
+class PCA(Pretreatment):
+    """Scores on the first `components`, or on as many as explain `variance` if that is None.
+
+    Channels are centred, not scaled. With `whiten`, every score gets SD 1. The count never
+    passes the rank of the training rows.
+    """
+
+    components: Count | None = None
+    variance: Annotated[float, Meta(gt=0, le=1)] = 0.998
+    whiten: bool = False
+
+    def _learn(self, rows: Floats) -> tuple[list[Form], Findings]:
+        mean = rows.mean(axis=0)
+        squares, loadings = principal_axes(rows - mean)
+        explained = np.cumsum(squares) / squares.sum()
+        wanted = self.components or int(np.searchsorted(explained, self.variance)) + 1
+        count = min(wanted, len(squares))
+        matrix = loadings[:, :count]
+        if self.whiten:
+            matrix = matrix / np.sqrt(squares[:count] / max(len(rows) - 1, 1))
+        shown = 100 * explained[: max(2 * count, 10)]
+        numbers = np.arange(1.0, len(shown) + 1)
+        curve = Curve("PCA", "components", "variance explained (%)", numbers, shown, count)
+        words = (
+            f"{'Whitened ' if self.whiten else ''}PCA: {count} components, "
+            f"{100 * explained[count - 1]:.2f} % of the variance"
+        )
+        return [Affine(matrix, -mean @ matrix)], Findings(words, (curve,))
+
+
+def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
+    """Each component's sum of squares, largest first, and the [channels, rank] loadings."""
+    wide = centred.shape[1] > len(centred)
+    squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    real = np.flatnonzero(squares > _NOISE * squares[-1])[::-1]
+    if not real.size:
+        return np.ones(1), np.eye(centred.shape[1], 1)
+    squares, vectors = squares[real], vectors[:, real]
+    loadings = centred.T @ vectors / np.sqrt(squares) if wide else vectors
+    peaks = loadings[np.abs(loadings).argmax(axis=0), np.arange(len(squares))]
+    return squares, loadings * np.sign(peaks)

@@ -1,0 +1,182 @@
+"""Fitting a recipe's steps in turn, and again in every fold for an honest error."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from spectroscopy.arrays import Floats, Indices
+from spectroscopy.errors import InputError
+from trainer.export.forms import Form, Softmax, apply_forms
+from trainer.findings import Curve, Findings
+from trainer.models.calibration import calibrate
+from trainer.parallel import one_blas_thread, spread
+from trainer.part import Supervised
+from trainer.preprocessing.positions import positions
+from trainer.progress import Progress, advance, reporting
+from trainer.recipes.recipe import Recipe
+from trainer.splitting.folds import group_codes, grouped_folds
+from trainer.target import holds_labels
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    recipe: Recipe
+    values: Floats
+    answers: NDArray[Any]
+    groups: Indices
+    axis: Floats
+    seed: int
+
+    def take(self, rows: Indices) -> "_Job":
+        return replace(
+            self, values=self.values[rows], answers=self.answers[rows], groups=self.groups[rows]
+        )
+
+
+@dataclass(eq=False)
+class Fitted:
+    """A fitted recipe, and what its steps found."""
+
+    pipeline: Pipeline
+    channels: Indices
+    """The input channels that cropping and selection left."""
+    _job: _Job = field(repr=False)
+    _out_of_fold: Floats | None = field(default=None, repr=False)
+
+    @property
+    def findings(self) -> list[Findings]:
+        return [part.findings_ for _, part in self.pipeline.steps]
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """Each step and the settings that it chose, in words."""
+        return tuple(found.words for found in self.findings)
+
+    @property
+    def curves(self) -> tuple[Curve, ...]:
+        return tuple(curve for found in self.findings for curve in found.curves)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(warning for found in self.findings for warning in found.warnings)
+
+    @property
+    def trace(self) -> Floats:
+        """[proposals, 3]: C, gamma and error of all that the final model's tuner proposed."""
+        trace = self.findings[-1].trace
+        return np.empty((0, 3)) if trace is None else trace
+
+    def forms(self) -> list[Form]:
+        """The whole pipeline, ending in [rows, 1] values or [rows, classes] probabilities."""
+        return [form for _, part in self.pipeline.steps for form in part.forms()]
+
+    def out_of_fold(self) -> Floats:
+        """Each training row's value, or class probabilities, from a model that never saw its group.
+
+        The whole recipe is fitted again in each of five folds, with shorter searches.
+        """
+        if self._out_of_fold is None:
+            self._out_of_fold = _out_of_fold(self._job)
+        return self._out_of_fold
+
+
+def fit_recipe(
+    recipe: Recipe,
+    values: ArrayLike,
+    target: ArrayLike,
+    groups: ArrayLike | None,
+    axis: ArrayLike | None,
+    seed: int,
+    progress: Progress | None,
+) -> Fitted:
+    rows, answers = np.asarray(values, dtype=np.float64), np.asarray(target)
+    if rows.ndim != 2 or answers.shape != rows.shape[:1]:
+        raise InputError(
+            f"The spectra have shape {rows.shape} and the lab values {answers.shape}. "
+            "Give [rows, channels] and [rows]."
+        )
+    codes = group_codes(groups, len(rows))
+    job = _Job(recipe, rows, answers, codes, positions(axis, rows.shape[1]), seed)
+    with reporting(progress), one_blas_thread():
+        fitted = _fit(job, refit=False)
+        *earlier, model = (part for _, part in fitted.pipeline.steps)
+        if not any(isinstance(part, Supervised) for part in earlier):
+            fitted._out_of_fold = getattr(model, "out_of_fold_", None)
+        elif holds_labels(answers):
+            _temper(fitted, model)
+    return fitted
+
+
+def _fit(job: _Job, refit: bool) -> Fitted:
+    classes = holds_labels(job.answers)
+    rows, axis, channels = job.values, job.axis, np.arange(len(job.axis))
+    on_channels, parts = True, {}
+    for step in job.recipe.steps:
+        part = step.build(classes)
+        supplied = {"axis": axis, "random_state": job.seed}
+        own = part.get_params(deep=False)
+        if "cv" in own:
+            supplied["cv"] = grouped_folds(job.answers, job.groups, own["cv"], job.seed)
+        part.set_params(**{key: value for key, value in supplied.items() if key in own})
+        if refit:
+            part = part.for_refit()
+        extra = {"groups": job.groups} if has_fit_parameter(part, "groups") else {}
+        part.fit(rows, job.answers, **extra)
+        parts[f"{step.name}-{len(parts) + 1}" if step.name in parts else step.name] = part
+        if (kept := part.findings_.channels) is not None:
+            axis, channels = axis[kept], channels[kept] if on_channels else channels
+        if step.role != "model":
+            rows = part.transform(rows)
+        if step.name == "pca":
+            axis, on_channels = positions(None, rows.shape[1]), False
+    return Fitted(Pipeline(list(parts.items())), channels, job)
+
+
+def _out_of_fold(job: _Job) -> Floats:
+    # Other folds than the searches used, so that nothing was chosen to suit these.
+    folds = grouped_folds(job.answers, job.groups, 5, job.seed + 1)
+    advance("Refitting in folds", 0, 1)
+    parts = spread(partial(_predict_fold, job), folds)
+    advance("Refitting in folds", 1, 1)
+    predicted = np.empty((len(job.values), parts[0].shape[1]))
+    for (_, test), part in zip(folds, parts, strict=True):
+        predicted[test] = part
+    return predicted if holds_labels(job.answers) else predicted[:, 0]
+
+
+def _predict_fold(job: _Job, fold: tuple[Indices, Indices]) -> Floats:
+    train, test = fold
+    known = job.take(train)
+    too_few = len(np.unique(known.groups)) < 2
+    if not holds_labels(job.answers):
+        if too_few:
+            return np.full((len(test), 1), known.answers.mean())
+        return apply_forms(_fit(known, refit=True).forms(), job.values[test])
+    names = np.unique(job.answers)
+    seen, counts = np.unique(known.answers, return_counts=True)
+    shares = np.zeros((len(test), len(names)))
+    if too_few or len(seen) < 2:
+        shares[:, np.isin(names, seen)] = counts / counts.sum()
+    else:
+        forms = _fit(known, refit=True).forms()
+        shares[:, np.isin(names, seen)] = apply_forms(forms, job.values[test])
+    return shares
+
+
+def _temper(fitted: Fitted, model: Any) -> None:
+    """Take out the confidence that came from calibrating on channels chosen with the same labels.
+
+    The folds' models have that flaw too, so their held-out rows show how large it is.
+    """
+    shares = fitted.out_of_fold()
+    codes = np.unique(fitted._job.answers, return_inverse=True)[1]
+    fair = (shares > 0).all(axis=1)  # a fold that lacked a class says nothing about confidence
+    if fair.any() and isinstance(model.forms_[-1], Softmax):
+        correction = calibrate(np.log(shares[fair]), codes[fair])
+        shares[fair] = apply_forms(correction, np.log(shares[fair]))
+        model.forms_ = [*model.forms_[:-1], *correction]

@@ -1,0 +1,1 @@
+"""Folds and train/test splits that keep each group on one side."""

@@ -1,0 +1,115 @@
+"""Cross-validation folds: grouped, stratified and seeded."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectroscopy.arrays import Indices, Mask
+from spectroscopy.errors import InputError
+from trainer.target import Target, holds_labels
+
+Folds: TypeAlias = list[tuple[Indices, Indices]]
+"""Each fold's training rows and held-out rows, as scikit-learn's `cv=` takes them."""
+
+CV: TypeAlias = int | Literal["loo"] | Iterable[tuple[ArrayLike, ArrayLike]] | Any
+"""A number of folds, "loo" to leave out one at a time, the folds themselves, or a splitter."""
+
+
+def group_codes(groups: ArrayLike | None, rows: int) -> Indices:
+    """Each row's group, counted from 0. Without groups, every row is its own."""
+    if groups is None:
+        return np.arange(rows)
+    codes = np.unique(np.asarray(groups), return_inverse=True)[1]
+    if codes.shape != (rows,):
+        raise InputError(f"There are {rows} rows and {codes.size} group names. Give one per row.")
+    return codes
+
+
+def grouped_folds(
+    target: ArrayLike, groups: ArrayLike | None = None, count: int | str = 5, seed: int | None = 0
+) -> Folds:
+    """Folds that hold out every row once, and never part the rows of a group.
+
+    Classes (text), or low and high values (numbers), are spread evenly over the folds. With
+    fewer groups than `count`, or with `count="loo"`, each group is a fold.
+    """
+    answers = np.asarray(target)
+    codes = group_codes(groups, len(answers))
+    sizes = np.bincount(codes)
+    if len(sizes) < 2:
+        raise InputError(
+            "All the rows are one sample or group, so none can be held out. Add other samples."
+        )
+    if count == "loo":
+        count = len(sizes)
+    if not isinstance(count, int | np.integer) or count < 2:
+        raise InputError(f'cv = {count!r} is not allowed. Give 2 or more folds, or "loo".')
+    if count >= len(sizes):
+        count, fold_of = len(sizes), np.arange(len(sizes))
+    else:
+        deal = _deal_classes if holds_labels(answers) else _deal_values
+        fold_of = deal(answers, codes, count, np.random.default_rng(seed))
+    held = (fold_of[codes] == fold for fold in range(count))
+    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+
+
+def resolve_folds(cv: CV, target: Target, seed: int | None) -> Folds:
+    """The folds that a part's `cv` setting stands for."""
+    strata = target.strata
+    if isinstance(cv, int | float | np.integer | str):
+        return grouped_folds(strata, None, cv, seed)  # type: ignore[arg-type]
+    pairs = cv.split(target.columns, strata) if hasattr(cv, "split") else cv
+    folds = [(np.asarray(train, np.intp), np.asarray(test, np.intp)) for train, test in pairs]
+    if not folds or any(max(map(np.max, fold)) >= len(strata) for fold in folds):
+        raise InputError(
+            f"The folds in cv= do not belong to these {len(strata)} rows. "
+            "Make them as a list, from the rows that are passed to fit."
+        )
+    return folds
+
+
+def held_out(folds: Folds) -> Indices:
+    """The rows that out-of-fold scores belong to: each fold's held-out rows in turn."""
+    return np.concatenate([test for _, test in folds])
+
+
+def training_masks(folds: Folds, rows: int) -> Mask:
+    """[folds, rows]: whether each row trains in each fold."""
+    masks = np.zeros((len(folds), rows), dtype=np.bool_)
+    for mask, (train, _) in zip(masks, folds, strict=True):
+        mask[train] = True
+    return masks
+
+
+def _deal_values(
+    values: NDArray[Any], codes: Indices, count: int, rng: np.random.Generator
+) -> Indices:
+    """Each run of `count` groups, in order of value, gives one to every fold."""
+    sizes = np.bincount(codes)
+    means = np.bincount(codes, values.astype(np.float64)) / sizes
+    order = np.lexsort((rng.random(len(sizes)), means))
+    fold_of, filled = np.empty(len(sizes), np.intp), np.zeros(count)
+    for start in range(0, len(order), count):
+        run = rng.permutation(order[start : start + count])
+        run = run[np.argsort(-sizes[run], kind="stable")]
+        emptiest = np.argsort(filled, kind="stable")[: len(run)]
+        fold_of[run] = emptiest
+        filled[emptiest] += sizes[run]
+    return fold_of
+
+
+def _deal_classes(
+    labels: NDArray[Any], codes: Indices, count: int, rng: np.random.Generator
+) -> Indices:
+    """Largest first, each group joins the fold that has least of its classes."""
+    classes = np.unique(labels, return_inverse=True)[1]
+    members = np.zeros((codes.max() + 1, classes.max() + 1))
+    np.add.at(members, (codes, classes), 1)
+    shares, sizes = members / members.sum(axis=0), members.sum(axis=1)
+    fold_of, filled = np.empty(len(sizes), np.intp), np.zeros((count, members.shape[1]))
+    for group in np.lexsort((rng.random(len(sizes)), -sizes)):
+        fold_of[group] = np.lexsort((filled.sum(axis=1), (filled * shares[group]).sum(axis=1)))[0]
+        filled[fold_of[group]] += members[group]
+    return fold_of

@@ -1,0 +1,31 @@
+"""Particle swarm optimisation."""
+
+import numpy as np
+
+from trainer.part import settings
+from trainer.settings import Count, Population, Weight
+from trainer.tuning.tuner import Box, Moves, Tuner, keep_improvements
+
+
+@settings
+class ParticleSwarm(Tuner):
+    """Inertia falls from 0.9 to 0.4, and no step is longer than a fifth of the box."""
+
+    title = "particle swarm"
+
+    population: Population = 20
+    iterations: Count = 200
+    own_pull: Weight = 1.5
+    swarm_pull: Weight = 1.7
+
+    def _moves(self, box: Box, rng: np.random.Generator) -> Moves:
+        place = box.draw(rng, self.population)
+        best, speed = place.copy(), np.zeros_like(place)
+        best_scores = yield place
+        for inertia in np.linspace(0.9, 0.4, self.iterations):
+            speed = inertia * speed + self.own_pull * rng.random(place.shape) * (best - place)
+            top = best[best_scores.argmin()]
+            speed += self.swarm_pull * rng.random(place.shape) * (top - place)
+            speed = speed.clip(-0.2 * box.span, 0.2 * box.span)
+            place = box.clip(place + speed)
+            keep_improvements(best, best_scores, place, (yield place))
