@@ -54,6 +54,15 @@ def read_access(settings: MqttSettings, folder: Path) -> Access:
     return Access(host, port, tls, _password(settings, folder))
 
 
+def read_password(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise InputError(f"{path}: the password cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save the password as UTF-8.") from None
+
+
 def _split(url: str) -> tuple[str, str, int]:
     if "@" in url:  # the message must not repeat this URL
         raise InputError(
@@ -79,13 +88,7 @@ def _password(settings: MqttSettings, folder: Path) -> str | None:
             raise InputError("A password for the broker is given without a username. Add one.")
         return None
     if settings.password_file:
-        path = folder / settings.password_file
-        try:
-            return path.read_text("utf-8-sig").rstrip("\r\n")
-        except OSError as error:
-            raise InputError(f"{path}: the password cannot be read: {error.strerror}.") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save the password as UTF-8.") from None
+        return read_password(folder / settings.password_file)
     if settings.password_env and settings.password_env not in os.environ:
         raise InputError(
             "The environment variable that password_env names is not set. "
