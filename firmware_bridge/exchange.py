@@ -48,11 +48,10 @@ class Exchange(Generic[Message]):
         stop_s = time.monotonic() + timeout_s
         while True:
             data = self.port.read(min(stop_s, self._deadline_s) - time.monotonic())
-            messages = self._decode(data)
-            if replies := [message for message in messages if self._is_reply(message)]:
+            if replies := [message for message in self._decode(data) if self._is_reply(message)]:
                 return replies[0]
             now = time.monotonic()
-            if data and not messages:
+            if data:
                 # Once these bytes stop without making a reply, there is no need to wait longer.
                 self._damaged = True
                 self._deadline_s = min(max(self._due_s, now) + _QUIET_S, self._hung_s)

@@ -5,8 +5,11 @@ import errno
 import io
 import os
 import select
+import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
 
 import serial
 
@@ -16,6 +19,8 @@ from spectroscopy.errors import InputError
 _CHUNK = 65_536
 _WRITE_TIMEOUT_S = 1.0
 _POLL_S = 0.01
+_KEEPALIVE = 3
+"""Seconds idle, seconds between probes, and probes."""
 _LONGEST_DRAIN_S = 0.25
 
 
@@ -24,8 +29,12 @@ class Port:
         self.name = name
         self.baud = baud
         try:
+            if name.startswith(("socket://", "rfc2217://")) and urlsplit(name).port is None:
+                raise ValueError("it has no port number")
+            # pyserial's RFC 2217 client refuses a write timeout, and has one of its own.
+            patience_s = None if name.startswith("rfc2217://") else _WRITE_TIMEOUT_S
             self._serial = serial.serial_for_url(
-                name, baud, timeout=0, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
+                name, baud, timeout=0, write_timeout=patience_s, exclusive=True
             )
         except ValueError as error:
             raise InputError(f"[instrument] port '{name}' cannot be used: {error}.") from error
@@ -37,6 +46,15 @@ class Port:
         except io.UnsupportedOperation:  # a Windows COM port, or a URL such as rfc2217://
             self._descriptor = None
             self._serial.timeout = _POLL_S
+        if name.startswith("socket://") and sys.platform == "linux":
+            self._notice_dead_peer()
+
+    def _notice_dead_peer(self) -> None:
+        """A serial server that loses power just falls silent, and silence can be normal."""
+        with socket.fromfd(self._serial.fileno(), socket.AF_INET, socket.SOCK_STREAM) as link:
+            link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT):
+                link.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE)
 
     def hand_to(self, driver: Callable[["Port"], Instrument]) -> Instrument:
         """Start a driver on this port, and close the port if it fails to."""

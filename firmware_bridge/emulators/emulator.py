@@ -1,5 +1,6 @@
 """Runs the model of an instrument on a wire, and injects faults."""
 
+import contextlib
 import json
 import queue
 import random
@@ -38,7 +39,6 @@ class Emulator:
         rate: float | None = None,
         count: int | None = None,
         wire: Wire | None = None,
-        on_scan: Callable[[int], None] = lambda scans: None,
     ) -> None:
         self.device = device
         self.scans = 0
@@ -46,7 +46,7 @@ class Emulator:
         self.port = self._wire.port
         self._rate = rate
         self._count = count
-        self._on_scan = on_scan
+        self.on_scan: Callable[[int], None] = lambda scans: None
         self._orders: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
@@ -124,18 +124,20 @@ class Emulator:
 
     def _order(self, action: Callable[[], None]) -> None:
         if threading.current_thread() is self._thread:
-            action()
+            self._orders.put(action)
+            self._ring()
             return
         done = threading.Event()
         self._orders.put(action)
         self._orders.put(done.set)
         self._ring()
-        while not done.wait(1):
+        while not (done.wait(1) or self._stopping):
             if not self._thread.is_alive():
                 raise RuntimeError("the emulator is not running")
 
     def _ring(self) -> None:
-        self._bell_push.send(b"!")
+        with contextlib.suppress(OSError):  # it is ringing already, or the emulator has stopped
+            self._bell_push.send(b"!")
 
     def _set_plugged(self, plugged: bool) -> None:
         self._wire.set_plugged(plugged)
@@ -223,7 +225,7 @@ class Emulator:
             data = b""
         self._output += data
         self.scans += 1
-        self._on_scan(self.scans)
+        self.on_scan(self.scans)
 
 
 def _toml(value: object) -> str:

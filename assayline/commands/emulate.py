@@ -1,0 +1,135 @@
+"""`assayline emulate`: a table of spectra, played as an instrument."""
+
+import contextlib
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assayline.commands._output import remark
+from assayline.commands._reading import EXISTING, reading_options
+from spectroscopy.errors import InputError, choices
+
+if TYPE_CHECKING:
+    from firmware_bridge.emulators import Emulator
+    from spectroscopy.formats import ReadOptions
+
+# Spelt out, as their tables would bring numpy into `--help`. A test keeps them equal.
+INSTRUMENTS = (
+    "line",
+    "line-counts",
+    "groupgets",
+    "sparkfun-triad",
+    "c12880ma",
+    "c12880ma-pin",
+    "as7265x",
+    "ocean-sts",
+)
+FAULTS: tuple[Any, ...] = ("noise", "cut", "drop", "saturation", "silence", "drift", "unplug")
+_VIEWS: tuple[Any, ...] = ("dark", "white", "samples")
+_LAST_READ_S = 1.0
+
+
+@click.command("emulate")
+@click.argument("data", nargs=-1, required=True, type=EXISTING)
+@click.option(
+    "--as",
+    "instrument",
+    type=click.Choice(INSTRUMENTS),
+    default="line",
+    show_default=True,
+    help="The instrument to play.",
+)
+@click.option(
+    "--rate",
+    type=click.FloatRange(0, 1e6),
+    default=5,
+    show_default=True,
+    help="Scans a second, of an instrument that streams. At 0, one for each Enter.",
+)
+@click.option("--count", type=click.IntRange(1), help="End after this many scans.")
+@click.option("--link", type=click.Path(path_type=Path), help="Give the port this fixed name.")
+@click.option(
+    "--socket",
+    "number",
+    type=click.IntRange(0, 65_535),
+    metavar="PORT",
+    help="Listen on this loopback port (0: any) instead of a pseudo-terminal.",
+)
+@click.option(
+    "--fault",
+    "faults",
+    type=click.Choice(FAULTS),
+    multiple=True,
+    help="Inject this; several take turns.",
+)
+@click.option(
+    "--every", type=click.IntRange(1), default=10, show_default=True, help="Scans between faults."
+)
+@reading_options
+def command(
+    data: tuple[Path, ...],
+    instrument: str,
+    rate: float,
+    count: int | None,
+    link: Path | None,
+    number: int | None,
+    faults: tuple[Any, ...],
+    every: int,
+    reading: "ReadOptions",
+) -> None:
+    """Play a table of spectra as an instrument, over and over.
+
+    Prints the [instrument] table for a station file. While it runs, type dark, white, samples or
+    a row's id to choose what the instrument sees, or the name of a fault to cause it.
+    """
+    from firmware_bridge.emulators import Emulator, LoopbackSocket, PseudoTerminal
+    from firmware_bridge.emulators.replay import DEVICES, cause_in_turn
+    from spectroscopy.formats import read_spectra
+
+    if link and number is not None:
+        raise InputError("--link names a pseudo-terminal, and --socket replaces it. Give one.")
+    if instrument == "line" and {"saturation", "drift"} & set(faults):
+        raise InputError("Saturation and drift need detector counts. Add `--as line-counts`.")
+    spectra = read_spectra(data, reading)
+    remark(spectra.notes)
+    if spectra.signal is None:
+        remark([f"Taking {spectra.source} for absorbance; if it is not, give --signal."])
+    device = DEVICES[instrument](spectra)
+    wire = PseudoTerminal(link) if link else None if number is None else LoopbackSocket(number)
+    emulator = Emulator(device, rate=rate or None, count=count, wire=wire)
+    if faults:
+        cause_in_turn(emulator, faults, every)
+    with contextlib.suppress(KeyboardInterrupt), emulator:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if sys.platform != "win32":  # a background job that reads the terminal is stopped
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        threading.Thread(target=_obey, args=(emulator, spectra.ids), daemon=True).start()
+        click.echo(emulator.toml, nl=False)
+        remark([f"Playing {len(spectra)} spectra on {emulator.port}. Ctrl-C stops."])
+        while not emulator.wait(0.5):
+            pass
+        time.sleep(_LAST_READ_S)
+
+
+def _obey(emulator: "Emulator", ids: tuple[str, ...]) -> None:
+    from firmware_bridge.emulators.replay import cause
+
+    # Unbuffered, as Python aborts at exit if a thread is inside the buffered sys.stdin.
+    with contextlib.suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
+        for line in typed:
+            word = line.decode(errors="replace").strip()
+            if not word:
+                emulator.send()
+            elif word in _VIEWS:
+                emulator.show(_VIEWS[_VIEWS.index(word)])
+            elif word in FAULTS:
+                cause(emulator, FAULTS[FAULTS.index(word)])
+            elif word in ids:
+                emulator.show(ids.index(word))
+            else:
+                remark([f"'{word}' is no row or command. {choices(word, (*_VIEWS, *FAULTS))}"])

@@ -1,0 +1,38 @@
+import time
+
+import pytest
+
+from firmware_bridge.emulators import As7265xDevice, Emulator
+from firmware_bridge.protocols.as7265x import parse_bands
+from tests.firmware_bridge.rigs import PATIENCE_S, opened, scene
+
+# The data sheet's order, with each channel reading its own wavelength.
+REPLY = b"610, 680, 730, 760, 810, 860, 560, 585, 645, 705, 900, 940, 410, 435, 460, 485, 510, 535"
+
+
+@pytest.mark.parametrize("form", [b"%b OK", b"%b, OK\r", b"ATDATA %bOK", b" %b  OK "])
+def test_channels_come_out_in_wavelength_order(form):
+    assert parse_bands(form % REPLY).tolist() == sorted(map(int, REPLY.split(b",")))
+
+
+class Echoing(As7265xDevice):
+    def receive(self, data):
+        if data == b"ATDATA\n":
+            self.asked_s.append(time.monotonic())
+        return [data, *super().receive(data)]
+
+
+def test_only_the_chosen_lamps_shine_and_each_reading_is_a_new_conversion():
+    device = Echoing(scene(18))
+    device.asked_s = []
+    settings = {"lamps": [3], "exposure_ms": 28}
+    with Emulator(device) as emulator, opened(emulator.settings | settings) as instrument:
+        instrument.set_lamp(True)
+        assert [device.registers[b"ATLED%d" % led] for led in range(6)] == [0, 0, 0, 1, 0, 0]
+        instrument.next_frame(PATIENCE_S)
+        triggered_s = time.monotonic()
+        assert instrument.fresh_frame(PATIENCE_S).temperature_c == 27
+        instrument.next_frame(PATIENCE_S)
+    # One conversion takes two periods of 28 ms, and one may have just begun at the trigger.
+    assert device.asked_s[1] - triggered_s >= 4 * 0.028
+    assert device.asked_s[2] - triggered_s >= 6 * 0.028

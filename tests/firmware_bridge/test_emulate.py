@@ -1,0 +1,106 @@
+import contextlib
+import signal
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose, assert_array_equal
+
+import assayline
+from assayline.cli import main
+from assayline.commands import emulate
+from firmware_bridge.emulators import Emulator, replay
+from firmware_bridge.instrument import InstrumentError
+from spectroscopy.axis import Axis
+from spectroscopy.spectra import Spectra
+from tests.firmware_bridge.rigs import PATIENCE_S, opened
+
+MEAT = Path(assayline.__file__).parent / "demo" / "tecator" / "data.csv"
+
+
+@contextlib.contextmanager
+def emulating(*options):
+    command = [sys.executable, "-m", "assayline", "emulate", MEAT, *map(str, options)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            table = b"".join(process.stdout.readline() for _ in range(5))
+            yield process, tomllib.loads(table.decode())["instrument"]
+        finally:
+            process.terminate()
+
+
+def meat_rows():
+    header = MEAT.read_text().splitlines()[0].split(",")
+    channels = [place for place, name in enumerate(header) if name[0].isdigit()]
+    return np.loadtxt(MEAT, delimiter=",", skiprows=1, usecols=channels)
+
+
+def test_the_lists_in_the_help_are_the_real_ones():
+    assert tuple(replay.DEVICES) == emulate.INSTRUMENTS
+    assert {name for part in get_args(replay.Fault) for name in get_args(part)} == {*emulate.FAULTS}
+
+
+def test_a_replay_waits_for_its_reader_and_ends_after_its_count():
+    options = ("--socket", 0, "--rate", 1000, "--count", 8, "--fault", "noise", "--every", 3)
+    with emulating(*options) as (process, settings), opened(settings) as instrument:
+        frames = [instrument.next_frame(PATIENCE_S) for _ in range(8)]
+        assert process.wait(PATIENCE_S) == 0
+    assert [place for place, frame in enumerate(frames) if frame.fault] == [3, 6]
+    sound = [0, 1, 2, 4, 5, 7]
+    assert_array_equal([frames[place].values for place in sound], meat_rows()[sound])
+
+
+def test_typed_commands_choose_the_row_and_cause_faults(tmp_path):
+    link = tmp_path / "port"
+    third_id = MEAT.read_bytes().splitlines()[3].split(b",")[0]
+    with emulating("--link", link, "--rate", 0) as (process, settings):
+        with opened(settings) as instrument:
+            process.stdin.write(b"no such word\n" + third_id + b"\n\n")
+            process.stdin.flush()
+            assert_array_equal(instrument.next_frame(PATIENCE_S).values, meat_rows()[2])
+            process.stdin.write(b"unplug\n")
+            process.stdin.flush()
+            with pytest.raises(InstrumentError, match="disconnected"):
+                instrument.next_frame(PATIENCE_S)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(PATIENCE_S) == 0
+    assert not link.is_symlink()
+
+
+@pytest.mark.parametrize("name", [name for name in replay.DEVICES if name != "line"])
+def test_counts_and_references_give_the_tables_spectrum_back(name):
+    def absorbance(nm):
+        return 0.4 + 0.2 * np.sin(nm / 90)
+
+    nm = np.arange(400.0, 1000.0)
+    table = Spectra(absorbance(nm)[None], Axis(nm, "nm"), ("a",), signal="absorbance")
+    with Emulator(replay.DEVICES[name](table), rate=200) as emulator:
+        quick = {"exposure_ms": 14, "gain": 64} if name == "as7265x" else {}
+        with opened(emulator.settings | quick) as instrument:
+            if instrument.identity.has_lamp:
+                instrument.set_lamp(True)
+            seen = []
+            for view in ("dark", "white", "samples"):
+                emulator.show(view)
+                seen.append(instrument.fresh_frame(PATIENCE_S).values)
+    dark, white, sample = seen
+    expected = 10 ** -absorbance(instrument.identity.axis.values)
+    assert_allclose((sample - dark) / (white - dark), expected, atol=1e-3)  # 10 bits, rounded
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--as", "as7265x"], "the AS7265x measures 410 to 940 nm"),
+        (["--fault", "drift"], "need detector counts"),
+        (["--link", MEAT], "File exists"),
+    ],
+)
+def test_a_mistake_is_one_message(options, message):
+    result = CliRunner().invoke(main, ["emulate", str(MEAT), *map(str, options)])
+    assert result.exit_code == 2 and message in result.output
