@@ -1,1 +1,43 @@
-"""Test food by its spectrum."""
+"""Test food by its spectrum.
+
+Each name is imported on first use, so the station never loads the trainer. The scikit-learn
+parts are in `assayline.parts`.
+"""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from spectroscopy.errors import InputError as InputError
+from spectroscopy.errors import needs_extra
+
+if TYPE_CHECKING:
+    from spectroscopy.axis import Axis as Axis
+    from spectroscopy.formats import ReadOptions as ReadOptions
+    from spectroscopy.formats import read_spectra as read_spectra
+    from spectroscopy.model import Model as Model
+    from spectroscopy.model import Predictions as Predictions
+    from spectroscopy.spectra import Spectra as Spectra
+    from trainer.training import Training as Training
+    from trainer.training import train as train
+
+_HOMES = {
+    "Axis": "spectroscopy.axis",
+    "ReadOptions": "spectroscopy.formats",
+    "read_spectra": "spectroscopy.formats",
+    "Model": "spectroscopy.model",
+    "Predictions": "spectroscopy.model",
+    "Spectra": "spectroscopy.spectra",
+    "Training": "trainer.training",
+    "train": "trainer.training",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'assayline' has no attribute '{name}'")
+    with needs_extra("train", f"assayline.{name}"):
+        return resolve_name(f"{_HOMES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return ["InputError", *_HOMES]

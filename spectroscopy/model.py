@@ -10,10 +10,11 @@ import numpy as np
 
 from spectroscopy.arrays import Floats
 from spectroscopy.axis import Axis, Resampler
-from spectroscopy.card import METADATA_KEY, Task, decode_card
+from spectroscopy.card import METADATA_KEY, Check, Task, decode_card
 from spectroscopy.errors import InputError
 from spectroscopy.runtime import open_session
 from spectroscopy.saving import save_whole
+from spectroscopy.self_contained import require_self_contained
 from spectroscopy.signals import Converter, signal_converter
 from spectroscopy.spectra import Spectra
 
@@ -46,8 +47,37 @@ class Predictions:
     label: tuple[str, ...] | None = None
 
 
+def judge(
+    outputs: dict[str, Floats], checks: tuple[Check, ...], classes: tuple[str, ...]
+) -> Predictions:
+    """A graph's outputs with each row's status and label. The arrays are taken over."""
+    departures = outputs.pop("checks")
+    status: list[Status] = ["ok"] * len(departures)
+    reason = [""] * len(departures)
+    for row, score in enumerate(outputs["familiarity"].tolist()):
+        if score <= 1:
+            continue
+        if score < np.inf and all(np.isfinite(array[row]).all() for array in outputs.values()):
+            status[row] = "unfamiliar"
+            reason[row] = checks[departures[row].argmax()].reason
+        else:
+            status[row] = "invalid"
+            reason[row] = "the spectrum is flat or holds a value that is not a usable number"
+            for array in outputs.values():
+                array[row] = np.nan
+    label = None
+    if classes:
+        best = outputs["probabilities"].argmax(axis=1).tolist()
+        label = tuple(
+            "" if state == "invalid" else classes[index]
+            for state, index in zip(status, best, strict=True)
+        )
+    return Predictions(tuple(status), tuple(reason), label=label, **outputs)
+
+
 class Model:
     def __init__(self, content: bytes, source: str = "the model", threads: int = 1) -> None:
+        require_self_contained(content, source)
         try:
             self._session = open_session(content, threads)
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -76,29 +106,7 @@ class Model:
 
     def run(self, values: Floats) -> Predictions:
         """Score [N, channels] that are already on the model's axis and of its signal kind."""
-        outputs = self.outputs(values)
-        checks = outputs.pop("checks")
-        status: list[Status] = ["ok"] * len(values)
-        reason = [""] * len(values)
-        for row, score in enumerate(outputs["familiarity"].tolist()):
-            if score <= 1:
-                continue
-            if score < np.inf and all(np.isfinite(array[row]).all() for array in outputs.values()):
-                status[row] = "unfamiliar"
-                reason[row] = self.card.checks[checks[row].argmax()].reason
-            else:
-                status[row] = "invalid"
-                reason[row] = "the spectrum is flat or holds a value that is not a usable number"
-                for array in outputs.values():
-                    array[row] = np.nan
-        label = None
-        if self.card.classes:
-            best = outputs["probabilities"].argmax(axis=1).tolist()
-            label = tuple(
-                "" if state == "invalid" else self.card.classes[index]
-                for state, index in zip(status, best, strict=True)
-            )
-        return Predictions(tuple(status), tuple(reason), label=label, **outputs)
+        return judge(self.outputs(values), self.card.checks, self.card.classes)
 
     def conform(self, spectra: Spectra) -> Floats:
         """The spectra as the graph takes them: on its axis, in its signal kind."""

@@ -3,15 +3,18 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from spectroscopy.errors import InputError
 
 
-def save_whole(path: Path, content: bytes) -> None:
+def save_whole(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Replace `path` in one step, so that a crash or Ctrl-C leaves the old file as it was."""
+    pieces = [content] if isinstance(content, bytes) else content
     if path.exists() and not path.is_file() and not path.is_dir():
-        path.write_bytes(content)  # a pipe or a device such as /dev/null must stay what it is
+        with path.open("wb") as file:  # a pipe or a device such as /dev/null must stay what it is
+            file.writelines(pieces)
         return
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
@@ -19,7 +22,7 @@ def save_whole(path: Path, content: bytes) -> None:
         with draft.open("xb") as file:
             if target.is_file():
                 shutil.copymode(target, draft)
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

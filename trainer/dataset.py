@@ -71,7 +71,7 @@ def prepare(
         if found.is_class:
             classes = tuple(np.unique(lab).tolist())
     _refuse_unusable(spectra)
-    test = None if split is None else _test_rows(spectra, split)
+    test = None if split is None else held_out_rows(spectra, split)
     coded = np.searchsorted(classes, lab).astype(float) if classes else lab
     is_quantity = target is not None and not classes
     groups, grouping_notes = find_groups(spectra, group, coded, is_quantity)
@@ -132,7 +132,7 @@ def _refuse_unusable(spectra: Spectra) -> None:
         )
 
 
-def _test_rows(spectra: Spectra, column: str) -> Mask:
+def held_out_rows(spectra: Spectra, column: str) -> Mask:
     cells = spectra.column(column)
     test = np.array([name_key(cell) == "test" for cell in cells])
     if not test.any() or test.all():

@@ -12,7 +12,7 @@ import joblib
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the thread pools are listed)
 from threadpoolctl import ThreadpoolController
 
-from trainer.progress import reporting
+from trainer.progress import advance, reporting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,20 +49,24 @@ def one_blas_thread() -> _BlasLimit:
     return _BLAS_LIMIT
 
 
-def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def spread(
+    work: Callable[[Item], Result], items: Iterable[Item], stage: str | None = None
+) -> list[Result]:
     """`[work(item) for item in items]`, for pure and picklable work that is worth sending away.
 
     It goes to the backend of an enclosing `joblib.parallel_config`, such as Dask, or else to
-    this machine's threads.
+    this machine's threads. With a `stage`, each finished item is reported as progress.
     """
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     if _is_worker() or getattr(backend, "supports_sharedmem", False):
-        return on_threads(work, items)
-    jobs = (joblib.delayed(_as_worker)(work, item) for item in items)
-    return list(joblib.Parallel(n_jobs=-1)(jobs))
+        return on_threads(work, items, stage)
+    jobs = [joblib.delayed(_as_worker)(work, item) for item in items]
+    return _collect(joblib.Parallel(n_jobs=-1, return_as="generator")(jobs), len(jobs), stage)
 
 
-def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def on_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], stage: str | None = None
+) -> list[Result]:
     """Like `spread`, for millisecond jobs on shared arrays, which never leave this process.
 
     `joblib.parallel_config(n_jobs=...)` sets the number of threads. The pool is our own because
@@ -72,13 +76,25 @@ def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     threads = 1 if _is_worker() else _thread_count()
     with one_blas_thread():
         if threads == 1 or len(jobs) == 1:
-            return [work(job) for job in jobs]
+            return _collect(map(work, jobs), len(jobs), stage)
         stop = threading.Event()
         try:
-            return list(_pool(threads, os.getpid()).map(partial(_as_worker, work, stop=stop), jobs))
+            results = _pool(threads, os.getpid()).map(partial(_as_worker, work, stop=stop), jobs)
+            return _collect(results, len(jobs), stage)
         except BaseException:
             stop.set()
             raise
+
+
+def _collect(results: Iterable[Result], total: int, stage: str | None) -> list[Result]:
+    if stage is None:
+        return list(results)
+    advance(stage, 0, total)
+    finished = []
+    for result in results:
+        finished.append(result)
+        advance(stage, len(finished), total)
+    return finished
 
 
 def _as_worker(

@@ -40,6 +40,7 @@ STEPS = {
     "svm": Entry("model", "models.svm:SVR", "SVC"),
     "lssvm": Entry("model", "models.lssvm:LSSVR", "LSSVC"),
     "pls": Entry("model", "models.pls:PLS", "PLSDA"),
+    "auto": Entry("model", "auto.estimator:AutoRegressor", "AutoClassifier"),
 }
 
 TUNERS = {

@@ -10,6 +10,7 @@ from spectroscopy.arrays import Floats, Indices, Mask
 from spectroscopy.card import Card, Validation
 from spectroscopy.model import Predictions
 from spectroscopy.spectra import Spectra
+from trainer.findings import Curve
 from trainer.validation.statistics import (
     ClassStatistics,
     QuantityStatistics,
@@ -88,20 +89,6 @@ class Assessment:
             ok=self.ok[keep],
             baseline=None if self.baseline is None else int(self.baseline),
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """A selector's own evidence, such as error against channels kept."""
-
-    title: str
-    x_label: str
-    y_label: str
-    x: Floats
-    y: Floats
-    chosen: int | None = None
-    """The position of the point that the selector settled on."""
-    bars: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,14 +1,16 @@
 """Charts of how the model was found: each selector's evidence, and the tuner's progress."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from trainer.report import plotting
-from trainer.report.findings import Curve, Findings
+from trainer.findings import Curve
+from trainer.report.findings import Findings
 from trainer.report.plotting import BLUE, GREY, ORANGE, Chart, dots, figure, line
 
-_STAR = {"color": ORANGE, "symbol": "star", "size": 13, "opacity": 1}
+_STAR: dict[str, Any] = {"color": ORANGE, "symbol": "star", "size": 13, "opacity": 1}
 
 
 def search_charts(findings: Findings) -> Iterator[Chart]:
@@ -20,14 +22,15 @@ def search_charts(findings: Findings) -> Iterator[Chart]:
     c, gamma, score = trace.T
     best = finite[[score[finite].argmin()]]
     rows = np.union1d(plotting.evenly(finite, plotting.MOST_POINTS), best)
+    number = (rows + 1).astype(np.float64)
     yield Chart(
         "The tuner's convergence",
         "These scores steered the search, so they flatter: quote the figures above.",
         figure(
             [
-                dots(rows + 1.0, score[rows], "Candidate", color=GREY, size=4),
+                dots(number, score[rows], "Candidate", color=GREY, size=4),
                 line(
-                    rows + 1.0,
+                    number,
                     np.fmin.accumulate(score)[rows],
                     "Best so far",
                     color=BLUE,
@@ -58,12 +61,13 @@ def search_charts(findings: Findings) -> Iterator[Chart]:
 
 
 def _selection(curve: Curve) -> Chart:
-    if curve.bars:
+    if curve.chosen is None:
         traces = [plotting.bars(curve.x, curve.y)]
     else:
         traces = [line(curve.x, curve.y, color=BLUE) | {"mode": "lines+markers"}]
     if curve.chosen is not None:
-        traces.append(dots(curve.x[[curve.chosen]], curve.y[[curve.chosen]], "Chosen", **_STAR))
+        at = [int(abs(curve.x - curve.chosen).argmin())]
+        traces.append(dots(curve.x[at], curve.y[at], "Chosen", **_STAR))
     return Chart(
         curve.title,
         "The selector's own evidence, from the training rows.",

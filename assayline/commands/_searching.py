@@ -1,0 +1,71 @@
+"""What the commands that run searches share: --range, --scheduler and the progress bar."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from spectroscopy.errors import needs_extra
+
+_RANGE = re.compile(r"\s*(-?\d+\.?\d*)\s*(?:-|:|\.\.)\s*(-?\d+\.?\d*)\s*")
+
+
+def _ranges(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> tuple[tuple[float, float], ...]:
+    ranges = []
+    for text in (part for given in texts for part in given.split(",")):
+        if not (match := _RANGE.fullmatch(text)):
+            raise click.BadParameter(f"'{text}' is not a range. Write it as 900-1350.")
+        low, high = sorted(map(float, match.groups()))
+        ranges.append((low, high))
+    return tuple(ranges)
+
+
+range_option = click.option(
+    "--range",
+    "ranges",
+    metavar="LOW-HIGH",
+    multiple=True,
+    callback=_ranges,
+    help="Predict from this part of the axis only. May be given several times.",
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."
+)
+
+
+@contextmanager
+def cluster(scheduler: str | None) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    with needs_extra("cluster", "--scheduler"):
+        from trainer.cluster import on_cluster
+    with on_cluster(scheduler):
+        yield
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal's stderr. A log file gets one line for each stage instead."""
+    from tqdm import tqdm
+
+    shape = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    stages = [""]
+    with tqdm(total=1, disable=None, leave=False, bar_format=shape) as bar:
+
+        def show(stage: str, done: int, total: int) -> None:
+            if bar.disable:
+                if stage not in stages:
+                    print(f"{stage}...", file=sys.stderr, flush=True)
+            elif stage != stages[-1]:
+                bar.set_description_str(stage, refresh=False)
+                bar.reset(total)
+            if stage != stages[-1]:
+                stages.append(stage)
+            bar.update(done - bar.n)
+
+        yield show

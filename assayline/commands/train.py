@@ -1,0 +1,112 @@
+"""`assayline train`: spectra and lab values in, a model file and its report out."""
+
+import shlex
+import sys
+import textwrap
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assayline.commands._output import refuse_overwriting, remark
+from assayline.commands._reading import EXISTING, reading_options
+from assayline.commands._searching import cluster, progress_bar, range_option, scheduler_option
+from spectroscopy.errors import InputError, needs_extra
+from spectroscopy.saving import save_whole
+
+if TYPE_CHECKING:
+    from spectroscopy.formats import ReadOptions
+    from trainer.training import Training
+
+_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("train")
+@click.argument("data", type=EXISTING)
+@click.option("--target", metavar="COL", help="The lab column. None: learn familiarity alone.")
+@click.option("-o", "--output", type=_OUTPUT, help="The model file (default: TARGET.onnx).")
+@click.option("--group", metavar="COL", help="Rows that share this stay on one side of a fold.")
+@click.option("--split", metavar="COL", help="Rows marked 'test' here only score the model.")
+@click.option("--recipe", metavar="NAME|FILE", default="auto", show_default=True)
+@click.option("--as-class", is_flag=True, help="Take a column of numbers as classes.")
+@click.option("--unit", default="", help="The target's unit, for reports and screens.")
+@range_option
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+@click.option("--trace", type=_OUTPUT, help="Write every C and gamma that the tuner proposed.")
+@scheduler_option
+@reading_options
+def command(
+    data: Path,
+    target: str | None,
+    output: Path | None,
+    as_json: bool,
+    trace: Path | None,
+    scheduler: str | None,
+    reading: "ReadOptions",
+    **settings: Any,
+) -> None:
+    """Learn a model from spectra and lab values, and write it with an HTML report.
+
+    DATA is a table with a row per spectrum, or a folder of spectra with --labels. Without
+    --split, the error comes from cross-validation around the whole search.
+    """
+    started = time.perf_counter()
+    with needs_extra("train", "assayline train"):
+        from spectroscopy.formats import read_spectra
+        from trainer.training import report_path, train
+
+    output = output or _named_after(target)
+    for path in filter(None, (output, report_path(output), trace)):
+        refuse_overwriting(path, [data, reading.labels, Path(settings["recipe"])])
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+    if trace and trace.resolve() in (output.resolve(), report_path(output).resolve()):
+        raise InputError(f"{trace} would replace the model or its report. Choose another --trace.")
+    spectra = read_spectra(data, reading)
+    remark([f"Read {len(spectra):,} spectra of {len(spectra.axis):,} channels, {spectra.axis}."])
+    repeat = shlex.join(["assayline", *sys.argv[1:]])
+    with cluster(scheduler), progress_bar() as progress:
+        training = train(spectra, target, progress=progress, command=repeat, **settings)
+    report = training.save(output)
+    if trace:
+        lines = (f"{c!r},{gamma!r},{score!r}\n" for c, gamma, score in training.findings.trace)
+        save_whole(trace, ("C,gamma,score\n" + "".join(lines)).encode())
+    remark(training.findings.notes)
+    click.echo(f"Wrote {output} and its report, {report}.\n", err=True)
+    for paragraph in training.verdict:
+        click.echo(textwrap.fill(paragraph, 100), err=as_json)
+    if as_json:
+        click.echo(_as_json(training, output, report, time.perf_counter() - started))
+
+
+def _named_after(target: str | None) -> Path:
+    letters = (one if one.isalnum() or one in "-_" else "_" for one in target or "familiarity")
+    return Path("".join(letters) + ".onnx")
+
+
+def _as_json(training: "Training", model: Path, report: Path, seconds: float) -> str:
+    import msgspec
+
+    from trainer.report import summary
+
+    card, findings = training.model.card, training.findings
+    return msgspec.json.encode(
+        {
+            "model": str(model),
+            "report": str(report),
+            "hash": training.model.hash,
+            "task": card.task,
+            "target": card.target,
+            "recipe": card.recipe,
+            "steps": findings.members,
+            "channels": card.channels,
+            "seconds": round(seconds, 3),
+            "validation": card.validation,
+            "pls": findings.pls and summary(findings.pls),
+            "by_lot": findings.by_lot and summary(findings.by_lot),
+            "notes": findings.notes,
+            "verdict": training.verdict,
+        }
+    ).decode()

@@ -1,0 +1,89 @@
+"""The `auto` search as a scikit-learn estimator."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectroscopy.arrays import Floats, Indices
+from trainer.auto.rows import TRUSTED, Rows
+from trainer.auto.search import Member, search
+from trainer.auto.sums import average
+from trainer.export.forms import Affine, Form, apply_forms
+from trainer.findings import Curve, Findings
+from trainer.models.calibration import calibrate
+from trainer.part import Classifier, Regressor, Supervised, settings
+from trainer.preprocessing.positions import positions
+from trainer.splitting.folds import group_codes
+from trainer.target import Target
+
+_TWO_CLASSES = Affine(np.array([[-1.0, 1.0]]), np.zeros(2))
+
+
+@settings
+class _Auto(Supervised):
+    """Searches pretreatment, bands, kernels and PLS, and averages the best few.
+
+    Give it spectra as measured, with their channels' positions as `axis`. After `fit`,
+    `out_of_fold_` holds each row's prediction by members that were refitted without its group,
+    and `weights_` how far its lab value was believed.
+    """
+
+    axis: ArrayLike | None = None
+    random_state: int | None = 0
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """X is [rows, channels] and y is [rows]. No fold parts the rows of one of `groups`."""
+        self._groups = groups
+        try:
+            return super().fit(X, y)
+        finally:
+            del self._groups
+
+    def _learn(self, values: Floats, target: Target) -> tuple[list[Form], Findings]:
+        # Of two classes, one column says it all.
+        columns = target.columns[:, 1:] if target.columns.shape[1] == 2 else target.columns
+        mean = columns.mean(axis=0)
+        spread = float((columns - mean).std()) or 1.0
+        groups: Indices = group_codes(self._groups, len(values))
+        rows = Rows(values, (columns - mean) / spread, groups, np.ones(len(values)))
+        axis = positions(self.axis, values.shape[1])
+        seed = self.random_state or 0
+        members, self.weights_ = search(rows, axis, target.strata, target.codes is None, seed)
+
+        forms: list[Form] = [average([m.forms for m in members], np.full(len(mean), spread), mean)]
+        answers = np.mean([member.out_of_fold for member in members], axis=0) * spread + mean
+        self.out_of_fold_ = answers[:, 0]
+        if target.codes is not None:
+            both: list[Form] = [_TWO_CLASSES] if len(mean) == 1 else []
+            answers = apply_forms(both, answers)
+            calibration = calibrate(answers, target.codes)
+            forms += [*both, *calibration]
+            self.out_of_fold_ = apply_forms(calibration, answers)
+        error = float(target.error(answers, np.arange(len(values))))
+        return forms, self._findings(members, axis, spread, error)
+
+    def _findings(
+        self, members: list[Member], axis: Floats, spread: float, error: float
+    ) -> Findings:
+        lines = [member.words for member in members]
+        if doubted := int((self.weights_ < TRUSTED).sum()):
+            lines.append(f"Lab values given little weight, as far from all the rest: {doubted}")
+        traces = [member.trace * [1, 1, spread] for member in members if member.trace is not None]
+        bands = [member.bands for member in members if member.bands is not None]
+        curves = []
+        if bands:
+            weight = np.sqrt(bands).mean(axis=0)
+            curves.append(Curve("Band weights", "channel position", "mean weight", axis, weight))
+        trace = np.vstack(traces) if traces else None
+        return Findings("\n".join(lines), tuple(curves), trace=trace, error=error)
+
+
+@settings
+class AutoRegressor(Regressor, _Auto):
+    """The default model for a quantity: see `fit`."""
+
+
+@settings
+class AutoClassifier(Classifier, _Auto):
+    """The default model for classes, calibrated on out-of-fold scores."""

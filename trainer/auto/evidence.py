@@ -1,0 +1,140 @@
+"""Kernel settings by marginal likelihood (Rasmussen and Williams 2006, chapter 5).
+
+An LS-SVM is a Gaussian process's mean, so the likelihood of the lab values says which kernel
+suits them. Unlike cross-validation it has a gradient and a built-in price for complexity, which
+lets forty samples set dozens of band weights. Every setting is a logarithm with a normal prior.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+
+from spectroscopy.arrays import Floats
+
+_STEPS = 30
+# Keeps a kernel matrix invertible in float64, whatever the settings.
+JITTER = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class KernelShape:
+    """k(x, z) = exp(-sum(curved * (x - z)^2)) + sum(straight * x * z), one weight per score."""
+
+    curved: Floats
+    straight: Floats
+    noise: float
+    """1 / C."""
+    cost: float
+    """Minus the log evidence: comparable between views of one kind on the same rows."""
+
+
+def band_weights(rows: Floats, answers: Floats, bands: Floats) -> Floats:
+    """Each channel's prior variance in a linear model: band selection without a hard cut.
+
+    `rows` [n, channels] and `answers` [n, q] are centred. A channel's log weight is its row of
+    `bands` [channels, settings] times the settings, so that neighbours move together.
+    """
+    count = len(rows) - 1
+    if count > rows.shape[1] + answers.shape[1]:
+        # The likelihood sees the rows only through their cross products, which QR keeps.
+        rows, answers = np.hsplit(np.linalg.qr(np.hstack([rows, answers]), "r"), [rows.shape[1]])
+    rows = rows * np.sqrt(count / (np.square(rows).sum() or 1.0))
+    design, band = np.unique(bands, axis=0, return_inverse=True)
+    band = band.ravel()
+    slices = (rows[:, band == number] for number in range(len(design)))
+    grams = np.array([(part @ part.T).ravel() for part in slices])
+    design = np.column_stack([np.ones(len(design)), design])
+
+    def cost(point: Floats) -> tuple[float, Floats]:
+        weights, noise = np.exp(design @ point[1:]), np.exp(point[0])
+        value, slope = _fit((weights @ grams).reshape(len(rows), -1), noise, answers, count)
+        by_noise = noise * np.trace(slope)
+        # Rows that QR folded away, less the one that centring took, hold only noise.
+        spare = answers.shape[1] * (count - len(rows)) / 2
+        by_band = (weights * (grams @ slope.ravel())) @ design
+        return value + spare * point[0], np.append(by_noise + spare, by_band)
+
+    start = np.append([-5.0, 0.0], np.zeros(bands.shape[1]))
+    best, _ = _minimise(cost, start, np.append([0.01, 0.05], np.ones(bands.shape[1])))
+    weights: Floats = np.exp(design @ best[1:])[band]
+    return weights / weights.max()
+
+
+def kernel_shape(scores: Floats, answers: Floats, variances: Floats) -> KernelShape:
+    """A linear plus an RBF kernel on principal component scores with these `variances`.
+
+    Each part's length scales follow a power of the components' variance, anywhere from plain
+    scores to whitened ones. A free scale per component did no better, and took longer.
+    """
+    logs = np.log(variances / variances[0])
+    base = np.exp(0.4 * logs) / variances / np.exp(0.4 * logs).sum()
+    tilt = np.column_stack([np.ones(len(logs)), (logs[:10].mean() - logs) / 4])
+    squares = np.square(scores)
+
+    def weights(point: Floats) -> tuple[Floats, Floats]:
+        return base * np.exp(tilt @ point[2:4]), base * np.exp(tilt @ point[4:6])
+
+    def cost(point: Floats) -> tuple[float, Floats]:
+        straight, curved = weights(point)
+        bumps = scores * (2 * curved) @ scores.T
+        lengths = squares @ curved - point[0] / 2
+        bumps -= lengths
+        bumps -= lengths[:, None]
+        np.exp(np.maximum(bumps, -60, out=bumps), out=bumps)
+        kernel = scores * straight @ scores.T
+        kernel += bumps
+        kernel += 1
+        value, slope = _fit(kernel, np.exp(point[1]), answers, len(scores))
+        by_noise = np.exp(point[1]) * np.trace(slope)
+        by_straight = straight * np.einsum("ij,ij->j", slope @ scores, scores)
+        slope *= bumps
+        totals = slope.sum(axis=1)
+        by_curved = 2 * curved * (np.einsum("ij,ij->j", slope @ scores, scores) - totals @ squares)
+        return value, np.concatenate(
+            [[totals.sum(), by_noise], by_straight @ tilt, by_curved @ tilt]
+        )
+
+    # The RBF part's height, the noise, then the level and tilt of the linear and RBF scales.
+    start = np.array([-1.0, -3.0, 0.0, 0.0, -2.0, 0.0])
+    best, value = _minimise(cost, start, np.array([0.1, 0.01, 0.05, 0.5, 0.3, 0.5]))
+    straight, curved = weights(best)
+    return KernelShape(curved, straight / np.exp(best[0]), float(np.exp(best[1] - best[0])), value)
+
+
+def inverse(kernel: Floats, noise: float | Floats) -> tuple[Floats, float]:
+    """inv(kernel + noise * I) and its log determinant. `kernel` is used up."""
+    diagonal = np.einsum("ii->i", kernel)
+    diagonal += noise + JITTER * diagonal.max()
+    factor, _ = lapack.dpotrf(kernel.T, overwrite_a=True)
+    log_determinant = 2 * np.log(factor.diagonal()).sum()
+    half, _ = lapack.dpotri(factor, overwrite_c=True)
+    whole: Floats = half + half.T
+    np.fill_diagonal(whole, half.diagonal())
+    return whole, float(log_determinant)
+
+
+def _fit(kernel: Floats, noise: float, answers: Floats, count: int) -> tuple[float, Floats]:
+    """Minus the log evidence at the best overall scale, and its derivative by the kernel."""
+    slope, log_determinant = inverse(kernel, noise)
+    alpha, outputs = slope @ answers, answers.shape[1]
+    scale = max(float(np.vdot(alpha, answers)), 1e-300) / (count * outputs)
+    slope *= outputs / 2
+    slope -= alpha @ (alpha.T / (2 * scale))
+    return outputs * (count * np.log(scale) + log_determinant) / 2, slope
+
+
+def _minimise(
+    cost: Callable[[Floats], tuple[float, Floats]], prior: Floats, precision: Floats
+) -> tuple[Floats, float]:
+    def with_prior(point: Floats) -> tuple[float, Floats]:
+        value, slope = cost(point)
+        pull = precision * (point - prior)
+        return value + pull @ (point - prior) / 2, slope + pull
+
+    options = {"maxfun": _STEPS, "maxiter": _STEPS, "ftol": 1e-4}
+    bounds = [(-20, 12)] * len(prior)
+    best = minimize(with_prior, prior, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return best.x, float(best.fun)

@@ -1,0 +1,154 @@
+"""An LS-SVM with a linear plus RBF kernel on a view's scores, and the swarm that tunes it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from spectroscopy.arrays import Floats, Indices
+from trainer.auto.evidence import JITTER
+from trainer.auto.rows import Rows
+from trainer.auto.sums import Sum
+from trainer.auto.views import View
+from trainer.export.forms import Affine, Form, Kernel, apply_forms
+from trainer.models.lssvm import LssvmFolds
+from trainer.splitting.folds import grouped_folds, held_out
+from trainer.target import Target
+from trainer.tuning.driver import drive
+from trainer.tuning.particles import ParticleSwarm
+from trainer.tuning.tuner import Box
+
+# Past this many rows the kernel is low-rank, so time is linear in rows and the model stays small.
+_EXACT_ROWS = 1200
+FINAL_CENTRES, SEARCH_CENTRES = 1000, 300
+# Up to here the swarm leaves out one group at a time; beyond, a quarter of at most _TUNING_ROWS.
+_LEAVE_ONE_OUT_ROWS, _TUNING_ROWS = 350, 6000
+# A larger C gives coefficients whose rounding errors would show in the exported model.
+_LARGEST_C = 1e7
+# The swarm's box about the evidence's C and gamma, in doublings.
+_REACH = np.array([4.0, 2.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """k(x, z) = exp(-gamma ||(x - z) * stretch||^2) + sum(straight * x * z)."""
+
+    view: View
+    stretch: Floats
+    straight: Floats
+    C: float
+    gamma: float
+
+    @classmethod
+    def on(cls, view: View, rows: Rows) -> "Machine":
+        """At the evidence's settings."""
+        shape = view.shape
+        shares = shape.curved * view.variances
+        # Scores that the RBF part hardly sees would only slow the station.
+        seen = max(int((np.cumsum(shares[::-1]) > 1e-3 * shares.sum()).sum()), 1)
+        gamma = float(shares.sum())
+        # The evidence saw one mean per sample, and its replicates share that one lab value.
+        noise = shape.noise * len(rows) / (rows.samples().max() + 1)
+        floor = (1 + shape.straight @ view.variances) / _LARGEST_C
+        stretch = np.sqrt(shape.curved[:seen] / gamma)
+        return cls(view, stretch, shape.straight, 1 / max(noise, floor), gamma)
+
+    def fit(self, rows: Rows, centres: int) -> list[Form]:
+        """Spectra to answers."""
+        scores = apply_forms(self.view.forms, rows.values)
+        return [*self.view.forms, self._solve(replace(rows, values=scores), centres)]
+
+    def tune(self, rows: Rows, seed: int) -> tuple["Machine", Floats]:
+        """The machine at the swarm's best C and gamma, and every [C, gamma, RMSECV] it tried."""
+        rows = rows.trusted().sample(_TUNING_ROWS)
+        rows = replace(rows, values=apply_forms(self.view.forms, rows.values))
+        is_small = len(rows) <= _LEAVE_ONE_OUT_ROWS
+        if len(np.unique(rows.groups)) < 2:
+            return self, np.empty((0, 3))
+        folds = grouped_folds(rows.answers[:, 0], rows.groups, "loo" if is_small else 4, seed)
+        if is_small:
+            scorer, held = LssvmFolds(Target(rows.answers), folds), held_out(folds)
+        else:
+            known, held = rows.take(folds[0][0]), folds[0][1]
+
+        def error(point: Floats, start: Floats | None = None) -> tuple[float, None]:
+            machine = self._at(point)
+            if is_small:
+                answers, _ = scorer.scores(machine._kernel(rows.values), machine.C)
+            else:
+                answers = machine._solve(known, SEARCH_CENTRES).apply(rows.values[held])
+            return float(np.sqrt(np.mean((answers - rows.answers[held]) ** 2))), None
+
+        centre = np.log2([self.C, self.gamma])
+        most = np.log2(_LARGEST_C / (1 + self.straight @ self.view.variances))
+        box = Box(centre - _REACH, np.minimum(centre + _REACH, [most, np.inf]))
+        swarm = ParticleSwarm(population=6, iterations=4 if is_small else 2)
+        history = drive(swarm.start(box, seed), error, stage="Tuning C and gamma", proposals=30)
+        points = np.vstack([centre, history.points])
+        errors = np.append(error(centre)[0], history.scores)
+        # The evidence rests on more than one noisy error figure, so it wins a near tie.
+        best = errors.argmin() if errors.min() < 0.99 * errors[0] else 0
+        return self._at(points[best]), np.column_stack([2**points, errors])
+
+    def _at(self, point: Floats) -> "Machine":
+        return replace(self, C=float(2 ** point[0]), gamma=float(2 ** point[1]))
+
+    def _to_points(self) -> Affine:
+        gain = self.stretch * np.sqrt(self.gamma)
+        return Affine(np.eye(len(self.straight), len(gain)) * gain, np.zeros(len(gain)))
+
+    def _kernel(self, scores: Floats) -> Floats:
+        points = self._to_points().apply(scores)
+        kernel = Kernel(points).apply(points)
+        kernel += scores * self.straight @ scores.T
+        return kernel
+
+    def _solve(self, rows: Rows, most_centres: int) -> Sum:
+        """Scores to answers. `rows.values` are scores."""
+        scores, to_points = rows.values, self._to_points()
+        points = to_points.apply(scores)
+        if len(rows) <= _EXACT_ROWS:
+            kernel = self._kernel(scores)
+            ridge = 1 / (self.C * rows.weights) + JITTER * kernel.diagonal().max()
+            sides = np.column_stack([np.ones(len(rows)), rows.answers])
+            solved = _solve_positive(kernel, ridge, sides)
+            offset = solved[:, 1:].sum(axis=0) / solved[:, 0].sum()
+            alpha = solved[:, 1:] - solved[:, :1] * offset
+            linear = self.straight[:, None] * (scores.T @ alpha)
+        else:
+            points, alpha, linear, offset = self._solve_low_rank(rows, points, most_centres)
+        curved = Affine(alpha, np.zeros_like(offset))
+        return Sum(([Affine(linear, offset)], [to_points, Kernel(points), curved]))
+
+    def _solve_low_rank(
+        self, rows: Rows, points: Floats, most: int
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Nystrom's method: ridge regression on features that reproduce the kernel at centres."""
+        centres = points[np.random.default_rng(0).choice(len(points), most, replace=False)]
+        # Pivoting stops at the centres that add something, which for a smooth kernel are few.
+        factor, order, rank, _ = lapack.dpstrf(Kernel(centres).apply(centres), tol=1e-8)
+        centres = centres[order[:rank] - 1]
+        to_features = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+        root = np.sqrt(self.straight)
+        width = rank + len(root) + 1
+        gram, sides = np.zeros((width, width)), np.zeros((width, rows.answers.shape[1]))
+        for block in _blocks(len(rows)):
+            bumps = Kernel(centres).apply(points[block]) @ to_features
+            weight = np.sqrt(rows.weights[block])[:, None]
+            features = np.column_stack([bumps, rows.values[block] * root, np.ones(len(block))])
+            features *= weight
+            gram += features.T @ features
+            sides += features.T @ (rows.answers[block] * weight)
+        ridge = np.append(np.full(width - 1, 1 / self.C), 0) + JITTER * gram.diagonal()
+        solved = _solve_positive(gram, ridge, sides)
+        return centres, to_features @ solved[:rank], root[:, None] * solved[rank:-1], solved[-1]
+
+
+def _blocks(count: int) -> list[Indices]:
+    return np.array_split(np.arange(count), -(-count // 2048))
+
+
+def _solve_positive(matrix: Floats, ridge: Floats, sides: Floats) -> Floats:
+    np.einsum("ii->i", matrix)[:] += ridge
+    factor, _ = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+    return np.asarray(lapack.dpotrs(factor, sides)[0])

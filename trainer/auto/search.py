@@ -1,0 +1,131 @@
+"""The search: PLS and LS-SVM candidates compete out of fold, and the best few are kept."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from spectroscopy.arrays import Floats
+from trainer.auto.doubt import belief, robust_error
+from trainer.auto.machine import FINAL_CENTRES, SEARCH_CENTRES, Machine
+from trainer.auto.pretreatments import Pretreatment, pretreatments
+from trainer.auto.rows import TRUSTED, Rows
+from trainer.auto.views import WEIGHTINGS, View, Weighting, learn_view
+from trainer.export.forms import Form, apply_forms
+from trainer.models.pls import fit_pls
+from trainer.models.pls_folds import PlsFolds
+from trainer.parallel import on_threads, spread
+from trainer.progress import advance
+from trainer.splitting.folds import Folds, grouped_folds
+from trainer.target import Target
+
+_PLS_COMPONENTS = 20
+# Of each kind of candidate, the pretreatments that go on to be refitted in every fold.
+_SHORTLIST = 3
+_MOST_MEMBERS = 7
+# A member's error may be this many times the best one's.
+_TOLERANCE = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    pretreatment: Pretreatment
+    out_of_fold: Floats
+    components: int = 0
+    """For PLS. The other fields are for an LS-SVM."""
+    weighting: Weighting | None = None
+    view: View | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    words: str
+    forms: list[Form]
+    out_of_fold: Floats
+    bands: Floats | None = None
+    trace: Floats | None = None
+
+
+def search(
+    rows: Rows, axis: Floats, strata: Floats, is_quantity: bool, seed: int
+) -> tuple[list[Member], Floats]:
+    """The members, best first, and the weight that each row's lab value had in them."""
+    # More rows need fewer folds for the same certainty.
+    count = 5 if len(rows) <= 350 else 3 if len(rows) <= 600 else 2
+    folds = grouped_folds(strata, rows.groups, count, seed)
+    treatments = pretreatments(rows.values, axis)
+
+    def error(candidate: Candidate) -> float:
+        return float(robust_error(candidate.out_of_fold - rows.answers, is_quantity))
+
+    advance("Cross-validating PLS", 0, 1)
+    for _ in range(3):  # a grossly wrong lab value can hide a lesser one
+        scan = on_threads(partial(_pls, rows, folds, is_quantity), treatments)
+        linear = sorted(scan, key=error)[:_SHORTLIST]
+        before, rows = rows.weights, _weighted(rows, linear, is_quantity)
+        if np.array_equal(before >= TRUSTED, rows.weights >= TRUSTED):
+            break
+
+    designs = [(one, weighting) for weighting in WEIGHTINGS for one in treatments]
+    views = spread(partial(_view, rows), designs, "Weighing bands and kernels")
+    costs = np.reshape([view.shape.cost for view in views], (len(WEIGHTINGS), -1))
+    firsts = np.arange(0, len(designs), len(treatments))[:, None]
+    shortlist = (firsts + costs.argsort(axis=1, kind="stable")[:, :_SHORTLIST]).ravel().tolist()
+    jobs = [designs[index] for index in shortlist]
+    answers = spread(partial(_out_of_fold, rows, folds), jobs, "Refitting the best in folds")
+    kernels = [
+        Candidate(designs[index][0], own, weighting=designs[index][1], view=views[index])
+        for index, own in zip(shortlist, answers, strict=True)
+    ]
+
+    ranked = sorted([*kernels, *linear], key=error)[:_MOST_MEMBERS]
+    best = [one for one in ranked if error(one) <= _TOLERANCE * error(ranked[0])]
+    rows = _weighted(rows, best, is_quantity)
+    return spread(partial(_finish, rows, seed), best, "Tuning C and gamma"), rows.weights
+
+
+def _weighted(rows: Rows, candidates: list[Candidate], is_quantity: bool) -> Rows:
+    if not is_quantity:
+        return rows
+    answers = np.mean([candidate.out_of_fold for candidate in candidates], axis=0)
+    return replace(rows, weights=belief((answers - rows.answers)[:, 0]))
+
+
+def _pls(rows: Rows, folds: Folds, is_quantity: bool, treatment: Pretreatment) -> Candidate:
+    trusted = [(train[rows.weights[train] >= TRUSTED], test) for train, test in folds]
+    validation = PlsFolds(Target(rows.answers), trusted)
+    treated = apply_forms([*treatment.scatter, *treatment.filter], rows.values)
+    answers = validation.scores(treated, _PLS_COMPONENTS)[:, np.argsort(validation.held)]
+    best = int(robust_error(answers - rows.answers, is_quantity).argmin())
+    return Candidate(treatment, answers[best].copy(), components=best + 1)
+
+
+def _view(rows: Rows, design: tuple[Pretreatment, Weighting]) -> View:
+    return learn_view(*design, rows)
+
+
+def _out_of_fold(rows: Rows, folds: Folds, design: tuple[Pretreatment, Weighting]) -> Floats:
+    """Bands and kernel settings have seen the lab values, so each fold learns its own."""
+    answers = np.empty_like(rows.answers)
+    for done, (train, test) in enumerate(folds):
+        advance("Refitting the best in folds", done, len(folds))
+        known = rows.take(train)
+        forms = Machine.on(learn_view(*design, known), known).fit(known, SEARCH_CENTRES)
+        answers[test] = apply_forms(forms, rows.values[test])
+    return answers
+
+
+def _finish(rows: Rows, seed: int, candidate: Candidate) -> Member:
+    treatment = candidate.pretreatment
+    if candidate.view is None or candidate.weighting is None:
+        known, forms = rows.trusted(), [*treatment.scatter, *treatment.filter]
+        linear = fit_pls(apply_forms(forms, known.values), known.answers, candidate.components)
+        words = f"PLS with {candidate.components} components; {treatment.words}"
+        return Member(words, [*forms, linear], candidate.out_of_fold)
+    machine, trace = Machine.on(candidate.view, rows).tune(rows, seed)
+    words = (
+        f"LS-SVM (C {machine.C:.3g}, gamma {machine.gamma:.3g}) on {len(machine.straight)} scores "
+        f"of {candidate.weighting.words}; {treatment.words}"
+    )
+    forms = machine.fit(rows, FINAL_CENTRES)
+    return Member(words, forms, candidate.out_of_fold, candidate.view.bands, trace)

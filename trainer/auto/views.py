@@ -1,0 +1,98 @@
+"""What a kernel gets to see: a pretreatment, a weight per channel, and the leading scores."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+from scipy.ndimage import uniform_filter1d
+
+from spectroscopy.arrays import Floats, Indices
+from trainer.auto.evidence import KernelShape, band_weights, kernel_shape
+from trainer.auto.pretreatments import Pretreatment
+from trainer.auto.rows import Rows
+from trainer.export.folding import fold
+from trainer.export.forms import Affine, Form, apply_forms
+from trainer.preprocessing.pca import principal_axes
+
+_MOST_SCORES = 50
+
+
+@dataclass(frozen=True)
+class Weighting:
+    words: str
+    scale: Literal["none", "sd", "noise"]
+    bands: tuple[int, ...] = ()
+    """How many bands each layer of weights has. Layers multiply, coarse with fine."""
+    freedom: float = 0.0
+    """The prior SD of a band's log weight."""
+
+
+WEIGHTINGS = (
+    Weighting("plain channels", "none"),
+    Weighting("standardised channels", "sd"),
+    Weighting("selected bands", "sd", (24,), 2.5),
+    Weighting("selected bands weighted by their noise", "noise", (8, 32), 1.5),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    forms: list[Form]
+    """Spectra to scores. The last form is affine."""
+    shape: KernelShape
+    variances: Floats
+    bands: Floats | None
+    """Per channel from 0 to 1, where the view selects bands."""
+
+
+def learn_view(pretreatment: Pretreatment, weighting: Weighting, rows: Rows) -> View:
+    # The evidence costs the cube of its rows, so these grow as a cube root and time stays linear.
+    most = int(256 * max(len(rows) / 1000, 1) ** (1 / 3))
+    rows = rows.trusted().sample(
+        4 * most if rows.values.shape[1] <= 1.5 * most else int(1.5 * most)
+    )
+    corrected = apply_forms(pretreatment.scatter, rows.values)
+    treated = apply_forms(pretreatment.filter, corrected)
+    mean = treated.mean(axis=0)
+    treated = treated - mean
+    gain = np.ones(len(mean))
+    if weighting.scale != "none":
+        size = treated.std(axis=0) if weighting.scale == "sd" else _noise(corrected)
+        gain = 1 / (size + (1e-6 * size.mean() or 1.0))
+    # Replicates share a lab value, which the evidence would read as a noiseless lab.
+    average = _averaging(rows.samples())
+    samples, answers = average @ treated, average @ rows.answers
+    answers = answers - answers.mean(axis=0)
+    bands = None
+    if weighting.bands:
+        layers = [_layer(len(mean), count) * weighting.freedom for count in weighting.bands]
+        bands = band_weights((samples - samples.mean(axis=0)) * gain, answers, np.hstack(layers))
+        gain = gain * np.sqrt(bands)
+    # With as many whitened scores as samples, every sample would be equally far from the rest.
+    count = max(min(_MOST_SCORES, len(samples) // 2), 1)
+    squares, loadings = principal_axes(treated * gain)
+    matrix, variances = gain[:, None] * loadings[:, :count], squares[:count] / len(treated)
+    shape = kernel_shape(samples[:most] @ matrix, answers[:most], variances)
+    forms = [*pretreatment.scatter, *pretreatment.filter, Affine(matrix, -mean @ matrix)]
+    return View(fold(forms), shape, variances, bands)
+
+
+def _noise(spectra: Floats) -> Floats:
+    """Each channel's noise, from how much neighbouring channels disagree."""
+    if spectra.shape[1] < 3:
+        return np.ones(spectra.shape[1])
+    roughness = np.sqrt(np.mean(np.diff(spectra - spectra.mean(axis=0), 2, axis=1) ** 2, axis=0))
+    window = 2 * max(3, spectra.shape[1] // 50) + 1
+    smooth: Floats = uniform_filter1d(np.pad(roughness, 1, "edge"), window, mode="nearest")
+    return np.abs(smooth)
+
+
+def _layer(channels: int, bands: int) -> Floats:
+    bands = min(bands, channels)
+    return np.eye(bands)[np.arange(channels) * bands // channels]
+
+
+def _averaging(samples: Indices) -> sparse.csr_array:
+    shares = 1 / np.bincount(samples)[samples]
+    return sparse.csr_array((shares, (samples, np.arange(len(samples)))))

@@ -1,0 +1,143 @@
+"""The model file: written through skl2onnx, stamped with its card, and checked by running it."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import numpy_helper
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import DoubleTensorType
+
+from spectroscopy.arrays import Floats
+from spectroscopy.card import METADATA_KEY, Card, Probe
+from spectroscopy.model import INPUT, Model
+from trainer.assurance.assured import Assured
+from trainer.export.graph import Graph, register
+
+OPSET = 17
+IR_VERSION = 8
+# Of the target's SD, or of a probability.
+TOLERANCE = 1e-8
+_BATCH = 1024
+
+
+class ExportMismatchError(RuntimeError):
+    """The file does not compute what was fitted. That is our fault, not the user's."""
+
+
+def export(assured: Assured, card: Card, rows: Floats, scale: float) -> Model:
+    """The model, once it has given the fitted pipeline's answers for `rows`."""
+    proto = convert_sklearn(
+        assured,
+        name="assayline",
+        initial_types=[(INPUT, DoubleTensorType([None, len(card.axis)]))],
+        target_opset={"": OPSET},
+        model_optim=False,
+    )
+    _drop_identities(proto.graph)
+    proto.ir_version = IR_VERSION
+    del proto.opset_import[:]
+    proto.opset_import.add(domain="", version=OPSET)
+    model = stamp(proto, card)
+    for start in range(0, len(rows), _BATCH):
+        _compare(model, assured, rows[start : start + _BATCH], scale)
+    return model
+
+
+def stamp(proto: onnx.ModelProto, card: Card) -> Model:
+    """Write the card into the graph, with test vectors that hold no real sample's spectrum."""
+
+    def with_card(written: Card) -> Model:
+        onnx.helper.set_model_props(proto, {METADATA_KEY: msgspec.json.encode(written).decode()})
+        return Model(proto.SerializeToString())
+
+    outline = card.calibration
+    mean = np.array(outline.mean)
+    spectra = np.array([mean, (3 * mean + outline.low) / 4, (3 * mean + outline.high) / 4])
+    outputs = with_card(card).outputs(spectra)
+    probes = tuple(
+        Probe(
+            tuple(spectrum.tolist()),
+            {name: tuple(np.ravel(array[row]).tolist()) for name, array in outputs.items()},
+        )
+        for row, spectrum in enumerate(spectra)
+        if all(np.isfinite(array[row]).all() for array in outputs.values())
+    )
+    return with_card(msgspec.structs.replace(card, probes=probes))
+
+
+def constant(proto: onnx.ModelProto, name: str) -> Floats:
+    """One of the adjustable constants: `slope`, `offset`, `half_width` or `check_limits`."""
+    return np.array(numpy_helper.to_array(_initializer(proto, name)), dtype=np.float64)
+
+
+def set_constant(proto: onnx.ModelProto, name: str, value: ArrayLike) -> None:
+    tensor = _initializer(proto, name)
+    array = np.asarray(value, dtype=np.float64).reshape(tuple(tensor.dims))
+    tensor.CopyFrom(numpy_helper.from_array(array, name))
+
+
+def _initializer(proto: onnx.ModelProto, name: str) -> onnx.TensorProto:
+    return next(tensor for tensor in proto.graph.initializer if tensor.name == name)
+
+
+def _outputs(assured: Assured) -> dict[str, Any]:
+    shapes: dict[str, list[int | None]] = {}
+    if assured.task == "quantity":
+        shapes = {"value": [None], "low": [None], "high": [None]}
+    elif assured.task == "class":
+        shapes = {"probabilities": [None, len(assured.fitted.pipeline.classes_)]}
+    shapes |= {"familiarity": [None], "checks": [None, len(assured.familiarity.limits)]}
+    return {name: DoubleTensorType(shape) for name, shape in shapes.items()}
+
+
+def _write(graph: Graph, assured: Assured, source: str) -> dict[str, str]:
+    node, outputs, raw_value = graph.node, {}, None
+    if assured.task == "class":
+        outputs["probabilities"] = graph.forms(assured.fitted.forms(), source)
+    elif assured.task == "quantity":
+        raw_value = graph.forms(assured.fitted.forms(), source)
+        sloped = node("Mul", node("Reshape", raw_value, [-1]), graph.adjustable("slope", 1.0))
+        value = node("Add", sloped, graph.adjustable("offset", 0.0))
+        half_width = graph.adjustable("half_width", assured.half_width)
+        outputs = {"value": value, "low": node("Sub", value, half_width)}
+        outputs["high"] = node("Add", value, half_width)
+    limits = graph.adjustable("check_limits", assured.familiarity.limits)
+    checks = node("Div", assured.familiarity.write(graph, source, raw_value), limits)
+    # A maximum may skip a NaN. A sum cannot.
+    finite = node("Less", graph.reduce("ReduceSum", checks, keep=False), np.inf)
+    score = node("Where", finite, graph.reduce("ReduceMax", checks, keep=False), np.inf)
+    return outputs | {"familiarity": score, "checks": checks}
+
+
+def _drop_identities(graph: onnx.GraphProto) -> None:
+    """skl2onnx names outputs through Identity nodes, and its own pass to remove them is slow."""
+    for identity in [node for node in graph.node if node.op_type == "Identity"]:
+        (old,), (new,) = identity.input, identity.output
+        graph.node.remove(identity)
+        for node in graph.node:
+            node.input[:] = [new if name == old else name for name in node.input]
+            node.output[:] = [new if name == old else name for name in node.output]
+
+
+def _compare(model: Model, assured: Assured, rows: Floats, scale: float) -> None:
+    fitted, written = assured.outputs(rows), model.outputs(rows)
+    for name, expected in fitted.items():
+        is_check = name in ("checks", "familiarity")
+        # A distance of zero is the root of a rounding error, so checks agree to fewer digits.
+        limit = 1e-4 * (1 + np.abs(expected)) if is_check else TOLERANCE * scale
+        gaps = np.abs(written[name] - expected)
+        labels_agree = name != "probabilities" or np.array_equal(
+            np.take_along_axis(expected, written[name].argmax(axis=1)[:, None], axis=1)[:, 0],
+            expected.max(axis=1),
+        )
+        if not ((gaps <= limit).all() and labels_agree):
+            raise ExportMismatchError(
+                f"The exported graph's '{name}' differs from the fitted pipeline's by up to "
+                f"{gaps.max():.2g}, so nothing was written. Try another recipe, and report this."
+            )
+
+
+register(Assured, _outputs, _write)

@@ -1,0 +1,162 @@
+"""From spectra and lab values to a checked model file and its report."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from spectroscopy.card import Calibration, Card
+from spectroscopy.errors import InputError
+from spectroscopy.formats import ReadOptions, read_spectra
+from spectroscopy.model import Model
+from spectroscopy.saving import save_whole
+from spectroscopy.spectra import Spectra
+from trainer.dataset import Dataset, prepare, require_learnable
+from trainer.export.model_file import export
+from trainer.parallel import one_blas_thread
+from trainer.progress import Progress, advance, reporting
+from trainer.recipes.recipe import load_recipe
+from trainer.report import Findings, render, summary, verdict
+from trainer.validation.held_out import Tested, cross_validate, hold_out_test_rows
+from trainer.validation.search import Search
+
+DEFAULT_RECIPE = "auto"
+_BASELINE_RECIPE = "pls"
+_LIBRARIES = ("assayline", "numpy", "scikit-learn", "skl2onnx", "onnxruntime")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A trained model, and what its validation found."""
+
+    model: Model
+    findings: Findings
+    seconds: float
+
+    @property
+    def verdict(self) -> list[str]:
+        """How good the model is, in plain words, worst news first."""
+        return verdict(self.findings)
+
+    def save(self, path: str | Path) -> Path:
+        """Write the model to `path` and its report beside it. Returns the report's path."""
+        page = render(self.findings).encode()
+        self.model.save(path)
+        save_whole(report_path(Path(path)), page)
+        return report_path(Path(path))
+
+
+def report_path(model_path: Path) -> Path:
+    name = model_path.stem if model_path.suffix.lower() == ".onnx" else model_path.name
+    return model_path.with_name(f"{name}.html")
+
+
+def train(
+    data: Spectra | str | Path,
+    target: str | None = None,
+    *,
+    group: str | None = None,
+    split: str | None = None,
+    recipe: str | Path = DEFAULT_RECIPE,
+    seed: int = 0,
+    unit: str = "",
+    as_class: bool = False,
+    ranges: Sequence[tuple[float, float]] = (),
+    reading: ReadOptions | None = None,
+    progress: Progress | None = None,
+    command: str = "",
+) -> Training:
+    """Learn the column `target` from `data`, a file, a folder or spectra already read.
+
+    Without a target, the model only says whether a spectrum is like these. Rows that share a
+    value in the column `group` stay on one side of every fold. Rows marked `test` in the column
+    `split` score the model and take no part in it; without `split`, cross-validation wraps the
+    whole search. `as_class` takes a column of numbers as classes, and `ranges` limits the
+    prediction to those parts of the axis. `command` is shown in the report.
+    """
+    started = time.perf_counter()
+    if target is None and (ranges or as_class or recipe != DEFAULT_RECIPE):
+        raise InputError("A recipe, a range or classes need a target. Name the lab column.")
+    chosen = None if target is None else load_recipe(recipe)
+    if not isinstance(data, Spectra):
+        data = read_spectra(Path(data), reading or ReadOptions())
+    with reporting(progress), one_blas_thread():
+        dataset = prepare(data, target, group=group, split=split, as_class=as_class)
+        require_learnable(dataset)
+        search = Search(dataset, chosen, seed, tuple(ranges))
+        pls = None
+        if chosen is not None and recipe != _BASELINE_RECIPE:
+            pls = Search(dataset, load_recipe(_BASELINE_RECIPE), seed, tuple(ranges))
+        tested = (cross_validate if split is None else hold_out_test_rows)(search, pls)
+        advance("Exporting and checking the model", 0, 1)
+        card = _card(dataset, tested, "familiarity" if chosen is None else chosen.name, unit)
+        rows = dataset.training_rows
+        scale = float(dataset.lab[rows].std()) if dataset.task == "quantity" else 1.0
+        model = export(tested.assured, card, dataset.spectra.values[rows], scale)
+    return Training(
+        model, _findings(dataset, tested, model, command), time.perf_counter() - started
+    )
+
+
+def _card(data: Dataset, tested: Tested, recipe: str, unit: str) -> Card:
+    rows, spectra, fitted = data.training_rows, data.spectra, tested.assured.fitted
+    values, lab = spectra.values[rows], data.lab[rows]
+    low, high = np.quantile(values, [0.025, 0.975], axis=0).tolist()
+    inner = (tested.training or tested.assessment).quantity
+    return Card(
+        task=data.task,
+        target=data.target or "familiarity",
+        unit=unit,
+        classes=tuple(np.unique(lab).tolist()) if data.classes else (),
+        axis=tuple(spectra.axis.values.tolist()),
+        axis_unit=spectra.axis.unit,
+        signal=spectra.signal,
+        serials=spectra.serials,
+        reduction=spectra.reduction,
+        recipe=recipe,
+        channels=len(spectra.axis) if fitted is None else len(fitted.channels),
+        validation=summary(tested.assessment),
+        calibration=Calibration(
+            rows=len(rows),
+            mean=tuple(values.mean(axis=0).tolist()),
+            low=tuple(low),
+            high=tuple(high),
+            familiarity=tested.assured.familiarity.typical,
+            value_range=None if inner is None else (float(lab.min()), float(lab.max())),
+            secv=None if inner is None else float(inner.sep),
+        ),
+        checks=tested.assured.familiarity.checks,
+        data_hash=data.digest(),
+        versions={name: version(name) for name in _LIBRARIES},
+    )
+
+
+def _findings(data: Dataset, tested: Tested, model: Model, command: str) -> Findings:
+    fitted = tested.assured.fitted
+    findings = Findings(
+        # The figures count a class that only test rows have, although the model cannot know it.
+        card=msgspec.structs.replace(model.card, classes=data.classes),
+        spectra=data.spectra,
+        assessment=tested.assessment,
+        pls=tested.pls,
+        by_lot=tested.by_lot,
+        training=tested.training,
+        notes=data.notes,
+        warnings=data.warnings,
+        command=command,
+        model_hash=model.hash,
+    )
+    if fitted is None:
+        return findings
+    return replace(
+        findings,
+        channels=fitted.channels,
+        curves=tuple(fitted.curves),
+        trace=tuple(map(tuple, fitted.trace.tolist())),
+        members=tuple(line for step in fitted.steps for line in step.splitlines()),
+        warnings=(*data.warnings, *fitted.warnings),
+    )
