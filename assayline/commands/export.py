@@ -46,7 +46,9 @@ def command(
     if selection.since and selection.until and selection.since >= selection.until:
         raise InputError(f"--from {since} is not before --to {until}. Swap them.")
     if output and output.exists() and (output.samefile(station) or ".sqlite" in output.name):
-        raise InputError(f"{output} is the station's own, and would be lost. Choose another output.")
+        raise InputError(
+            f"{output} is the station's own, and would be lost. Choose another output."
+        )
     with open_export(_journal_place(station), selection) as export:
         pages = getattr(export, wanted[0])()
         if output:

@@ -1,0 +1,342 @@
+#!/bin/bash
+# Installs or upgrades assayline on 64-bit Raspberry Pi OS or Debian. It is safe to run again.
+set -Eeuo pipefail
+shopt -s nullglob
+umask 022
+
+usage() {
+    cat <<'END'
+Usage: sudo ./install.sh [OPTION]...
+
+  --station NAME    run a lane of this name; repeatable (the first install's default: line1)
+  --key PUBLIC_KEY  let this key push models to the new lanes
+  --mqtt URL        the broker for new lanes and a new dashboard (default: this computer)
+  --broker          set up Mosquitto here, with passwords and access rules
+  --listen ADDRESS  let that broker be reached at this address too (0.0.0.0: at every one)
+  --login NAME      give a station on another computer a login at that broker; repeatable
+  --dashboard       run the dashboard
+  --extra NAME      install an extra, such as ocean, gpio or formats; repeatable
+  --root DIR        install below DIR, and only print the commands that would change the system
+
+What an earlier run set up is kept, so an upgrade needs no options.
+END
+}
+
+fail() {
+    echo "install.sh: $*" >&2
+    exit 2
+}
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+root='' url=mqtt://127.0.0.1:1883 key='' listen='' broker='' dashboard=''
+stations=() logins=() extras=() running=()
+
+read_options() {
+    local name_pattern='^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$'
+    require() { [[ $2 =~ $3 ]] || fail "$1 takes $4. See --help."; }
+    while (($#)); do
+        case $1 in
+        --broker) broker=yes && shift && continue ;;
+        --dashboard) dashboard=yes && shift && continue ;;
+        -h | --help) usage && exit ;;
+        --station | --login)
+            require "$1" "${2-}" "$name_pattern" "a name of letters, digits, '_', '.' and '-'"
+            if [[ $1 == --station ]]; then stations+=("$2"); else logins+=("$2"); fi
+            ;;
+        --extra) require "$1" "${2-}" '^[a-z]+$' "one extra's name" && extras+=("$2") ;;
+        --key)
+            require "$1" "${2-}" '^ed25519:[A-Za-z0-9+/]{43}=$' "a public key, 'ed25519:...'"
+            key="\"$2\""
+            ;;
+        --mqtt)
+            require "$1" "${2-}" '^mqtts?://[][A-Za-z0-9_.:-]+$' "mqtt://HOST:PORT, with no login"
+            url=$2
+            ;;
+        --listen) require "$1" "${2-}" '^[0-9A-Fa-f.:]+$' "an IP address" && listen=$2 ;;
+        --root)
+            require "$1" "${2-}" '^[A-Za-z0-9_./+-]+$' "a folder with a plain name"
+            root=$(realpath -m "$2")
+            root=${root%/}
+            ;;
+        *) fail "there is no option '$1'. See --help." ;;
+        esac
+        shift 2
+    done
+    opt=$root/opt/assayline etc=$root/etc/assayline units=$root/etc/systemd/system
+    mosquitto=$root/etc/mosquitto
+}
+
+# Every command that changes more than files goes through here.
+system() {
+    if [[ -z $root ]]; then "$@"; else "${ASSAYLINE_STAND_IN:-not_run}" "$@"; fi
+}
+
+not_run() { echo "Not run: $*" >&2; }
+
+check_computer() {
+    # The width of the programs, not of the kernel: 32-bit Raspberry Pi OS boots a 64-bit kernel.
+    [[ $(getconf LONG_BIT) == 64 ]] ||
+        fail "this system is 32-bit, and onnxruntime, which runs the models, has no 32-bit build." \
+            "Install the 64-bit Raspberry Pi OS (Pi 3, 4, 5 or Zero 2 W)."
+    [[ -n $root || $EUID == 0 ]] || fail "this needs root. Run it with sudo."
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        fail "this needs Python 3.11 or later, as in Raspberry Pi OS or Debian 12."
+}
+
+recall_earlier_choices() {
+    local earlier=("$etc"/*.toml)
+    [[ ! -e $etc/dashboard.env ]] || dashboard=yes
+    [[ ! -e $mosquitto/conf.d/assayline.conf ]] || broker=yes
+    [[ ! -e $etc/extras ]] || mapfile -t -O "${#extras[@]}" extras <"$etc/extras"
+    [[ -z $dashboard ]] || extras+=(dashboard)
+    if [[ ! -e $opt/current ]] && ((${#earlier[@]} + ${#stations[@]} + ${#logins[@]} == 0)); then
+        stations=(line1)
+    fi
+    [[ -n $broker || -z $listen${logins[*]} ]] || fail "--listen and --login need --broker."
+}
+
+install_packages() {
+    local packages=()
+    [[ -z $broker ]] || command -v mosquitto_passwd >/dev/null || packages+=(mosquitto)
+    if [[ ! -d $here/wheels ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+        # seabreeze has no wheel for a Pi.
+        [[ " ${extras[*]} " != *" ocean "* ]] ||
+            packages+=(build-essential libusb-dev libusb-1.0-0 pkg-config python3-dev)
+    fi
+    ((${#packages[@]})) || return 0
+    system apt-get update || true
+    system apt-get install --yes --no-install-recommends "${packages[@]}" ||
+        fail "apt could not install: ${packages[*]}. Install that while online, then run this again."
+}
+
+build_release() {
+    local wanted pip
+    wanted=$(IFS=, && echo "${extras[*]:+[${extras[*]}]}")
+    echo "Installing into $release"
+    if [[ -d $here/wheels ]]; then
+        (cd "$here" && sha256sum --check --quiet SHA256SUMS) ||
+            fail "the bundle is damaged. Copy it again."
+        # The bundle's own pip, because a fresh Debian has none.
+        pip=("$here"/wheels/pip-*.whl)
+        python3 -m venv --without-pip "$release"
+        "$release/bin/python" "${pip[0]}/pip" --isolated install --quiet --no-index \
+            --disable-pip-version-check --find-links "$here/wheels" "assayline$wanted" ||
+            fail "the bundle does not fit. Make one for $(uname -m) and $(python3 --version)," \
+                "with these extras: ${extras[*]:-none}."
+    else
+        python3 -m venv "$release"
+        "$release/bin/python" -m pip install --quiet --disable-pip-version-check "$here/..$wanted" ||
+            fail "pip failed. Without a network, install from a bundle (deploy/bundle.py)."
+    fi
+    "$release/bin/python" -I "$here/try_release.py" "${extras[@]}" -- "$etc"/*.toml ||
+        fail "the new version does not work here."
+}
+
+add_user() {
+    getent passwd "$1" >/dev/null ||
+        system useradd --system --user-group --home-dir "/var/lib/$1" --shell /usr/sbin/nologin "$1"
+}
+
+# put MODE GROUP FILE: write standard input there in one step.
+put() {
+    (umask 077 && cat >"$3.new")
+    [[ $2 == root ]] || system chgrp "$2" "$3.new"
+    chmod "$1" "$3.new"
+    mv "$3.new" "$3"
+}
+
+make_password() {
+    [[ -e $etc/secrets/$1.password ]] ||
+        python3 -c 'import secrets; print(secrets.token_hex(16))' |
+        put 640 "$2" "$etc/secrets/$1.password"
+}
+
+configure_stations() {
+    local name group login='# '
+    [[ -z $broker ]] || login=''
+    add_user assayline
+    for group in dialout plugdev gpio; do
+        if getent group "$group" >/dev/null; then
+            system usermod --append --groups "$group" assayline
+        fi
+    done
+    for name in "${stations[@]}"; do
+        [[ -e $etc/$name.toml ]] ||
+            sed -e "s|@NAME@|$name|g; s|@ROOT@|$root|; s|@URL@|$url|; s|@LOGIN@|$login|" \
+                -e "s|@KEY@|$key|" "$here/station.toml" | put 644 root "$etc/$name.toml"
+    done
+}
+
+configure_dashboard() {
+    local login=''
+    add_user assayline-dashboard
+    [[ -z $broker ]] ||
+        login=" --mqtt-username operator --mqtt-password-file $etc/secrets/operator.password"
+    [[ -e $etc/dashboard.env ]] || put 644 root "$etc/dashboard.env" <<END
+# After a change: sudo systemctl restart assayline-dashboard
+BROKER_OPTIONS=--mqtt $url$login
+DASHBOARD_OPTIONS=--port 8080
+END
+}
+
+configure_broker() {
+    local name file passwords=$mosquitto/assayline.passwords
+    mkdir -p "$mosquitto/conf.d"
+    for file in "$etc"/*.toml; do make_password "station-$(basename "$file" .toml)" assayline; done
+    for name in "${logins[@]}"; do make_password "station-$name" root; done
+    for name in viewer operator line engineer scada; do make_password "$name" root; done
+    [[ -z $dashboard ]] || system chgrp assayline-dashboard "$etc/secrets/operator.password"
+
+    # Hashed from a file, so that no password shows in the list of processes.
+    for file in "$etc"/secrets/*.password; do
+        echo "$(basename "$file" .password):$(<"$file")"
+    done | put 600 root "$undo/passwords"
+    mosquitto_passwd -U "$undo/passwords"
+    put 640 mosquitto "$passwords" <"$undo/passwords"
+    {
+        cat "$here/mosquitto/roles.acl"
+        for file in "$etc"/secrets/station-*.password; do
+            name=$(basename "$file" .password)
+            sed "s|@NAME@|${name#station-}|" "$here/mosquitto/station.acl"
+        done
+        [[ ! -e $etc/extra.acl ]] || { echo && cat "$etc/extra.acl"; }
+    } | put 640 mosquitto "$mosquitto/assayline.acl"
+
+    sed "s| /etc/| $root/etc/|" "$here/mosquitto/assayline.conf" |
+        put 644 root "$mosquitto/conf.d/assayline.conf"
+    file=$mosquitto/conf.d/assayline-listeners.conf
+    if [[ -n $listen || ! -e $file ]]; then
+        {
+            [[ $listen == 0.0.0.0 || $listen == 127.0.0.1 ]] || echo "listener 1883 127.0.0.1"
+            [[ -z $listen ]] || echo "listener 1883 $listen"
+        } | put 644 root "$file"
+    fi
+}
+
+point_at() {
+    ln -sfn "$1" "$opt/current.new"
+    mv -T "$opt/current.new" "$opt/current"
+}
+
+# The files that this script replaces, and so must put back if it fails.
+replaced_files() {
+    printf '%s\n' "$units/assayline@.service" "$units/assayline-dashboard.service" \
+        "$root/etc/udev/rules.d/70-assayline.rules" "$etc/extras" "$etc/dashboard.env" \
+        "$mosquitto"/assayline.{passwords,acl} "$mosquitto"/conf.d/assayline{,-listeners}.conf
+}
+
+remember_old_version() {
+    local file unit
+    previous=$(readlink "$opt/current" || true)
+    while read -r file; do
+        [[ ! -e $file ]] || cp -p "$file" "$undo/"
+    done < <(replaced_files)
+    for file in "$etc"/*.toml "$etc"/dashboard.en[v]; do
+        unit=assayline@$(basename "$file" .toml)
+        [[ $file == *.toml ]] || unit='assayline-dashboard'
+        if system systemctl is-active --quiet "$unit"; then running+=("$unit"); fi
+    done
+}
+
+switch_over() {
+    local file name starting=("${running[@]}")
+    mkdir -p "$units" "$root/etc/udev/rules.d" "$root/usr/local/bin"
+    for file in "$here"/systemd/*.service; do
+        sed -E "s#([= ])/(opt|etc|var)/#\1$root/\2/#g" "$file" | put 644 root "$units/${file##*/}"
+    done
+    put 644 root "$root/etc/udev/rules.d/70-assayline.rules" <"$here/udev/70-assayline.rules"
+    if ((${#extras[@]})); then printf '%s\n' "${extras[@]}" | sort -u | put 644 root "$etc/extras"; fi
+    switched=yes
+    point_at "$release"
+    ln -sfn "$opt/current/bin/assayline" "$root/usr/local/bin/assayline"
+
+    system udevadm control --reload || true
+    system udevadm trigger --subsystem-match=usb --subsystem-match=hidraw || true
+    system systemctl daemon-reload
+    if [[ -n $broker ]]; then
+        system systemctl enable mosquitto
+        # A reload reads logins and rules again, and keeps the other computers connected.
+        if cmp -s {"$undo","$mosquitto/conf.d"}/assayline.conf &&
+            cmp -s {"$undo","$mosquitto/conf.d"}/assayline-listeners.conf; then
+            system systemctl reload-or-restart mosquitto
+        else
+            system systemctl restart mosquitto
+        fi
+    fi
+    for name in "${stations[@]}"; do starting+=("assayline@$name"); done
+    [[ -z $dashboard || -e $undo/dashboard.env ]] || starting+=(assayline-dashboard)
+    ((${#starting[@]})) || return 0
+    system systemctl restart "${starting[@]}" ||
+        fail "a service did not start. See: journalctl -u 'assayline*'"
+    system sleep 5
+    for name in "${starting[@]}"; do
+        system systemctl is-active --quiet "$name" ||
+            fail "$name did not stay up. See: journalctl -u $name"
+    done
+    for name in "${stations[@]}"; do system systemctl enable "assayline@$name"; done
+    [[ -z $dashboard || -e $undo/dashboard.env ]] || system systemctl enable assayline-dashboard
+}
+
+put_back() {
+    local file name
+    while read -r file; do
+        if [[ -e $undo/${file##*/} ]]; then cp -p "$undo/${file##*/}" "$file"; else rm -f "$file"; fi
+    done < <(replaced_files)
+    [[ -n $switched ]] || return 0
+    for name in "${stations[@]}"; do system systemctl stop "assayline@$name"; done
+    [[ -z $dashboard ]] || system systemctl stop assayline-dashboard
+    if [[ -n $previous ]]; then
+        point_at "$previous"
+    else
+        rm -f "$opt/current" "$root/usr/local/bin/assayline"
+    fi
+    system systemctl daemon-reload
+    [[ -z $broker ]] || system systemctl restart mosquitto
+    ((${#running[@]} == 0)) || system systemctl restart "${running[@]}"
+}
+
+finish() {
+    local status=$? folder
+    set +e
+    if [[ -n $complete ]]; then
+        for folder in "$opt"/releases/*; do
+            [[ $folder == "$release" || $folder == "$previous" ]] || rm -rf "$folder"
+        done
+    else
+        [[ -z $remembered ]] || put_back
+        rm -rf "$release"
+        echo "install.sh: not installed.${previous:+ The old version is still in place.}" >&2
+    fi
+    rm -rf "$undo"
+    exit "$status"
+}
+
+read_options "$@"
+check_computer
+recall_earlier_choices
+mkdir -p "$opt/releases" "$etc/secrets"
+exec 9>"$opt/lock"
+flock --nonblock 9 || fail "another install is under way."
+install_packages
+
+previous='' remembered='' switched='' complete=''
+undo=$(mktemp -d "$opt/undo.XXXXXX")
+release=$(mktemp -d "$opt/releases/$(date +%Y%m%d-%H%M%S).XXXX")
+trap finish EXIT
+trap 'exit 130' INT TERM HUP
+chmod 755 "$release"
+remember_old_version
+remembered=yes
+build_release
+configure_stations
+[[ -z $dashboard ]] || configure_dashboard
+[[ -z $broker ]] || configure_broker
+system sync
+switch_over
+complete=yes
+
+echo "Installed $("$opt/current/bin/assayline" --version)."
+for name in "${stations[@]}"; do echo "Describe the instrument of $name in $etc/$name.toml."; done
+[[ -z $broker ]] || echo "The broker's passwords are in $etc/secrets."
+[[ -z $dashboard ]] || echo "The dashboard's options are in $etc/dashboard.env."

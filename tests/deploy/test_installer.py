@@ -1,0 +1,103 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from deploy.bundle import DEPLOY
+from tests.needs import program
+
+KEY = "ed25519:" + "A" * 43 + "="
+
+
+def test_the_script_passes_shellcheck():
+    checked = subprocess.run([program("shellcheck"), DEPLOY / "install.sh"], capture_output=True)
+    assert checked.returncode == 0, checked.stdout.decode()
+
+
+def test_a_32_bit_system_is_refused_with_the_reason(computer):
+    (computer.folder / "getconf").write_text("#!/bin/sh\necho 32\n")
+    (computer.folder / "getconf").chmod(0o755)
+    done = computer.install()
+    assert done.returncode == 2
+    assert "32-bit" in done.stderr
+    assert "onnxruntime" in done.stderr
+    assert not computer.root.exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--station", "../x"], "takes a name"),
+        (["--station"], "takes a name"),
+        (["--key", "workstation.key"], "takes a public key"),
+        (["--mqtt", "mqtt://me:word@host"], "no login"),
+        (["--listen", "0.0.0.0"], "need --broker"),
+        (["--brokr"], "no option '--brokr'"),
+    ],
+)
+def test_a_mistaken_option_changes_nothing(computer, options, message):
+    done = computer.install(*options)
+    assert (done.returncode, computer.commands, computer.root.exists()) == (2, [], False)
+    assert message in done.stderr
+
+
+def test_a_damaged_bundle_is_refused(computer):
+    next(computer.bundle.glob("wheels/assayline-*")).write_bytes(b"half")
+    done = computer.install()
+    assert "the bundle is damaged" in done.stderr
+    assert computer.files("etc", "opt/assayline/releases") == {}
+
+
+def test_an_upgrade_keeps_what_is_the_users_and_a_failed_one_keeps_everything(computer):
+    program("mosquitto_passwd", "mosquitto")
+    assert computer.install("--key", KEY, "--broker", "--listen", "127.0.0.2").returncode == 0
+    assert "systemctl enable assayline@line1" in computer.commands
+    station_file = computer.etc / "line1.toml"
+    assert f'keys = ["{KEY}"]' in station_file.read_text()
+    station_file.write_text(station_file.read_text().replace("ttyACM0", "ttyUSB3"))
+    state = computer.root / "var/lib/assayline/line1"
+    (state / "models").mkdir(parents=True)
+    (state / "journal.sqlite").write_text("results")
+    (state / "models/pushed.onnx").write_text("a model")
+    users = computer.files("etc/assayline", "var")
+
+    computer.release("2.0")
+    assert computer.install().returncode == 0
+    assert (computer.version, computer.files("etc/assayline", "var")) == ("2.0", users)
+    assert "systemctl restart assayline@line1" in computer.commands
+    assert (
+        "127.0.0.2" in (computer.root / "etc/mosquitto/conf.d/assayline-listeners.conf").read_text()
+    )
+
+    everything = computer.files("etc", "var")
+    with (computer.bundle / "systemd/assayline@.service").open("a") as unit:
+        unit.write("# a change\n")
+    for broken, failing in [(True, "is-nothing"), (False, "restart assayline@")]:
+        computer.release("3.0", broken)
+        done = computer.install(failing=failing)
+        assert done.returncode == 2
+        assert "The old version is still in place" in done.stderr
+        assert (computer.version, computer.files("etc", "var")) == ("2.0", everything)
+        assert len(list(computer.root.glob("opt/assayline/releases/*"))) == 2
+    assert computer.commands[-1] == "systemctl restart assayline@line1"
+
+
+def test_passwords_are_private_and_on_no_command_line(installed):
+    secrets = list(installed.etc.glob("secrets/*"))
+    assert len({path.read_text() for path in secrets}) == 8
+    assert {path.stat().st_mode & 0o007 for path in secrets} == {0}
+    others = installed.files("etc/mosquitto", "etc/systemd").values()
+    for path in secrets:
+        assert path.read_text().strip() not in f"{installed.commands} {list(others)}"
+
+
+@pytest.mark.parametrize("unit", ["assayline@line1.service", "assayline-dashboard.service"])
+def test_systemd_accepts_the_units_and_finds_them_hardened(installed, tmp_path, unit):
+    analyze = program("systemd-analyze", "systemd")
+    template = installed.root / "etc/systemd/system" / unit.replace("line1", "")
+    copy = shutil.copy(template, tmp_path / unit)
+    verified = subprocess.run([analyze, "verify", copy], capture_output=True, text=True)
+    assert (verified.returncode, verified.stdout + verified.stderr) == (0, "")
+    rated = subprocess.check_output([analyze, "security", "--offline=true", copy], text=True)
+    assert float(re.search(r"Overall exposure level .*: ([\d.]+)", rated)[1]) < 2.5

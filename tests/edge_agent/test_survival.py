@@ -1,0 +1,49 @@
+import socket
+
+import pytest
+
+from tests import faults
+from tests.broker import Broker, free_port
+from tests.lane import Lane
+
+
+@pytest.mark.parametrize(
+    ("fault", "size"),
+    [
+        (faults.broker_absent_at_start, 2000),
+        (faults.broker_restarted, 2),
+        (faults.broker_cut_off, 2.5),
+        (faults.terminated, 2),
+        (faults.killed, 4),
+        (faults.publish_denied, 30),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_the_station_survives(tmp_path, fault, size):
+    assert fault(tmp_path, size)
+
+
+def test_a_second_station_with_the_same_name_or_folder_stops_with_a_message(tmp_path):
+    assert faults.second_station(tmp_path)
+
+
+def test_a_station_that_is_killed_is_shown_offline_by_its_will(tmp_path):
+    with Broker() as broker, Lane(tmp_path, broker.url) as lane:
+        heard = broker.subscribe()
+        lane.start().wait_ready(heard)
+        lane.kill()
+        assert heard.wait_for("/status", lambda status: status["state"] == "offline")
+
+
+def test_systemd_hears_of_the_start_without_a_broker_or_an_instrument(tmp_path):
+    absent = {"url": f"mqtt://127.0.0.1:{free_port()}", "port": tmp_path / "unplugged"}
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+        Lane(tmp_path, **absent) as lane,
+    ):
+        systemd.bind(f"\0{tmp_path}"[:100])
+        systemd.settimeout(60)
+        lane.start(NOTIFY_SOCKET=f"@{tmp_path}"[:100], WATCHDOG_USEC="400000")
+        assert [systemd.recv(100) for _ in range(4)] == [b"READY=1", *[b"WATCHDOG=1"] * 3]
+        assert lane.stop() == 0
+        assert b"STOPPING=1" in iter(lambda: systemd.recv(100), None)
