@@ -109,13 +109,17 @@ class Instrument(Protocol):
         self.trigger()
         return self.next_frame(timeout_s)
 
+    def watch(self) -> None:
+        """Call often while no frame is wanted: raises if the instrument has gone meanwhile."""
+        self.trigger()
+
     def set_exposure(self, exposure_ms: float) -> float:
         """Take the nearest exposure that the instrument has, and return it. Acts as a trigger."""
-        raise NotImplementedError(f"{self.identity.model} has a fixed exposure")
+        raise ValueError(f"{self.identity.model} has a fixed exposure")
 
     def set_lamp(self, on: bool) -> None:
         """Acts as a trigger."""
-        raise NotImplementedError(f"{self.identity.model} has no lamp to switch")
+        raise ValueError(f"{self.identity.model} has no lamp to switch")
 
     def acknowledge(self, receipt: str) -> None:
         """The result of a saved file's frame is stored: never give it again. From any thread."""

@@ -13,8 +13,8 @@ import msgspec
 CLOSING_S = 1.0
 _FIRST_READS = 3
 _PERMISSION_FIX = (
-    "Install the udev rule for Ocean spectrometers, add this user to the group plugdev, "
-    "and plug it in again."
+    "Install the udev rule in deploy/udev, add this user to the group that it names, "
+    "and plug the spectrometer in again."
 )
 
 

@@ -119,6 +119,9 @@ class As7265x(Polled):
         for lamp in _LAMPS:
             self._ask(f"ATLED{lamp}={self._lamp and lamp in self._settings.lamps:d}")
 
+    def _ping(self) -> None:
+        self._ask("AT")
+
     def _refresh(self) -> None:
         self._ask("ATTCSMD=2")
         self._ask(f"ATGAIN={wire.GAINS.index(self._settings.gain)}")

@@ -130,6 +130,9 @@ class C12880ma(Polled):
             raise self._port.silent(f"refused the {kind.name.lower()} command")
         return reply
 
+    def _ping(self) -> None:
+        self._check(wire.split_reply(self._ask(Kind.STATUS))[0])
+
     def _start_scan(self) -> None:
         scans = 2 if self._armed else 1  # the pin may have started one just before
         self._exchange.send(self._request(Kind.SCAN), self._is_reply, scans * self.scan_ms / 1000)
@@ -175,22 +178,21 @@ class PinTriggeredC12880ma(C12880ma):
             if self._frames:
                 break
             if time.monotonic() >= self._heard_s + _HEARTBEAT_S:
-                self._heartbeat()
+                self._ping()  # its counter also shows a last frame that was lost
             elif time.monotonic() >= deadline:
                 return None
         return self._frames.popleft()
 
     def trigger(self) -> None:
-        self._heartbeat()
+        self._ping()
         self._frames.clear()
 
     def fresh_frame(self, timeout_s: float) -> Frame | None:
         super().trigger()
         return super().next_frame(timeout_s)
 
-    def _heartbeat(self) -> None:
-        """Silence is normal here, so ask. The reply's counter also shows a lost last frame."""
-        self._check(wire.split_reply(self._ask(Kind.STATUS))[0])
+    def watch(self) -> None:
+        self.next_frame(0)
 
     def _decode(self, data: bytes) -> list[Packet]:
         packets = super()._decode(data)

@@ -72,7 +72,7 @@ class OceanSts(Polled):
     def set_exposure(self, exposure_ms: float) -> float:
         self._settle()
         self._exposure_us = nearest_us(exposure_ms, obp.STS_EXPOSURE_LIMITS_US)
-        self._send_exposure()
+        self._ping()
         self.exposure_ms = self._exposure_us / 1000
         return self.exposure_ms
 
@@ -127,11 +127,12 @@ class OceanSts(Polled):
             raise self._port.silent(f"gave too short a reply to '{kind.name.lower()}'")
         return float(struct.unpack_from(layout, reply)[0])
 
-    def _send_exposure(self) -> None:
+    def _ping(self) -> None:
+        """Sends the exposure, so that a unit that restarted gets it back."""
         self._ask(Kind.SET_EXPOSURE, struct.pack("<I", self._exposure_us), obp.ACK_WANTED)
 
     def _refresh(self) -> None:
-        self._send_exposure()
+        self._ping()
         detector_c = self._number("<f", Kind.TEMPERATURES)
         self._temperature_c = detector_c if np.isfinite(detector_c) else None
 

@@ -123,6 +123,7 @@ class OceanUsb(Polled):
             self._process.kill()
             raise InstrumentError("the Ocean spectrometer does not answer", _REPLUG) from None
         if isinstance(reply, child.Failed):
+            self._replies.put(reply)  # and so is each later call answered
             raise InstrumentError(reply.reason, reply.fix)
         return reply
 
@@ -131,6 +132,9 @@ class OceanUsb(Polled):
         while (reply := self._reply(within_s)) is None:
             pass
         return reply
+
+    def _ping(self) -> None:
+        self._ask(child.Expose(self._exposure_us), GRACE_S + self._longest_us / 1e6)
 
     def _start_scan(self) -> None:
         self._send(child.Scan(), 2 * self._longest_us / 1e6 + 2 * GRACE_S)

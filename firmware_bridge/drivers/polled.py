@@ -27,6 +27,10 @@ class Polled(Instrument):
     def _finish_scan(self, timeout_s: float) -> Frame | None:
         """None if it is not there yet. May raise NoReply for a damaged reply."""
 
+    @abstractmethod
+    def _ping(self) -> None:
+        """The shortest exchange that shows that the unit is there."""
+
     def _refresh(self) -> None:
         """Send the settings again, in case the unit lost power unseen; read its temperature."""
 
@@ -34,10 +38,7 @@ class Polled(Instrument):
         deadline = time.monotonic() + timeout_s
         while True:
             if not self._scanning:
-                now = time.monotonic()
-                if now - self._answered_s > _UNWATCHED_S or now - self._refreshed_s > _REFRESH_S:
-                    self._refresh()
-                    self._refreshed_s = now
+                self._keep_fresh()
                 self._start_scan()
                 self._scanning = True
             frame = self._collect(deadline - time.monotonic())
@@ -47,6 +48,21 @@ class Polled(Instrument):
 
     def trigger(self) -> None:
         self._stale = self._scanning + self.discard
+
+    def watch(self) -> None:
+        if self._scanning:
+            self._collect(0)
+        elif time.monotonic() - self._answered_s > _UNWATCHED_S / 2:
+            self._keep_fresh()
+            self._ping()
+            self._answered_s = time.monotonic()
+        self.trigger()
+
+    def _keep_fresh(self) -> None:
+        now = time.monotonic()
+        if now - self._answered_s > _UNWATCHED_S or now - self._refreshed_s > _REFRESH_S:
+            self._refresh()
+            self._refreshed_s = now
 
     def _settle(self) -> None:
         """Let a scan under way end, so that a setting can be sent; it then acts as a trigger."""

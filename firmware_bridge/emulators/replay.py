@@ -57,8 +57,9 @@ def _spread(spectra: Spectra, pixels: int) -> tuple[Axis, float, float]:
             f"{spectra.source} is in {spectra.axis.unit}, and this instrument measures in nm. "
             "Emulate `line` instead."
         )
-    values, step = np.linspace(*spectra.axis.values[[0, -1]], pixels, retstep=True)
-    return Axis(values, spectra.axis.unit), float(values[0]), float(step)
+    first, last = spectra.axis.values[[0, -1]].tolist()
+    axis = Axis(np.linspace(first, last, pixels), spectra.axis.unit)
+    return axis, first, (last - first) / (pixels - 1)
 
 
 def _line(spectra: Spectra) -> Device:

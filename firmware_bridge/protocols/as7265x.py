@@ -8,7 +8,11 @@ from firmware_bridge.protocols.lines import NumberLine
 from spectroscopy.arrays import Floats
 
 # Replies list the channels R to W, G to L, then A to F.
-REPLY_NM = (610, 680, 730, 760, 810, 860, 560, 585, 645, 705, 900, 940, 410, 435, 460, 485, 510, 535)  # fmt: skip
+REPLY_NM = (
+    *(610, 680, 730, 760, 810, 860),
+    *(560, 585, 645, 705, 900, 940),
+    *(410, 435, 460, 485, 510, 535),
+)
 BANDS_NM = tuple(sorted(REPLY_NM))
 STEP_MS = 2.8
 MOST_STEPS = 255

@@ -1,7 +1,7 @@
 """The protocol of our C12880MA firmware. firmware/c12880ma.c is its other half.
 
 A packet, either way, is: A5 5A, kind, tag, u16 length, payload, CRC-32 of all before it.
-Numbers are little-endian. A reply has its request's kind plus 0x80 and its tag, or tag 0 if unasked.
+Numbers are little-endian. A reply has its request's kind plus 0x80 and its tag; unasked, tag 0.
 """
 
 import struct

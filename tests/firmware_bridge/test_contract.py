@@ -95,6 +95,8 @@ def test_an_unplugged_instrument_is_reported_and_opens_again_when_it_is_back(rig
         rig.look(0)
         rig.emulator.unplug()
         with pytest.raises(InstrumentError):
+            wait_until(instrument.watch)  # also while no frame is wanted
+        with pytest.raises(InstrumentError):
             instrument.next_frame(PATIENCE_S)
         instrument.close()
     with pytest.raises(InstrumentError), rig.open() as instrument:
