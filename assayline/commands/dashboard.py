@@ -1,0 +1,73 @@
+"""`assayline dashboard`: the screens for every station on one broker."""
+
+import logging
+import os
+import signal
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assayline.commands._broker import broker_options
+from spectroscopy.errors import needs_extra
+
+if TYPE_CHECKING:
+    from edge_agent.mqtt.settings import MqttSettings
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8080,
+    show_default=True,
+    help="The page's port; 0 takes any free one.",
+)
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="Where to listen. Any address but loopback needs a password.",
+)
+@click.option(
+    "--hostname",
+    "hostnames",
+    metavar="NAME",
+    multiple=True,
+    help="A further name by which browsers reach the dashboard. May be repeated.",
+)
+@click.option(
+    "--password-file",
+    type=_FILE,
+    help="Holds the page's password. Default: $ASSAYLINE_DASHBOARD_PASSWORD.",
+)
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate (PEM).")
+@click.option("--tls-key", type=_FILE, help="The certificate's key (PEM).")
+@click.option(
+    "--state-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="STATE_DIRECTORY",
+    default=lambda: Path(click.get_app_dir("assayline", roaming=False)) / "dashboard",
+    help="Holds the dashboard's copy of all results. Default: in the user's application folder.",
+)
+@broker_options
+def command(broker: "MqttSettings", password_file: Path | None, **options: Any) -> None:
+    """Serve the Fleet, Station and Measure screens."""
+    from edge_agent.mqtt.settings import read_password
+
+    with needs_extra("dashboard", "The dashboard"):
+        from edge_agent.dashboard.server import DashboardSettings, run_dashboard
+
+    password = os.environ.get("ASSAYLINE_DASHBOARD_PASSWORD") or None
+    if password_file:
+        password = read_password(password_file)
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    stop = threading.Event()
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda *_: stop.set())
+    settings = DashboardSettings(broker=broker, password=password, **options)
+    run_dashboard(settings, stop, lambda url: click.echo(f"The dashboard is at {url}"))

@@ -1,0 +1,1 @@
+"""The screens: a web application that knows stations only through MQTT."""

@@ -1,0 +1,112 @@
+"""The layout of the dashboard's own copy of the record."""
+
+import sqlite3
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from edge_agent.messages import Result
+from spectroscopy.errors import InputError
+
+VERSION = 1
+
+_TABLES = """
+CREATE TABLE stations (
+    name TEXT PRIMARY KEY, status BLOB, description BLOB, heard INTEGER, retired INTEGER NOT NULL
+);
+CREATE TABLE models (hash TEXT PRIMARY KEY, outline BLOB NOT NULL);
+
+-- A station counts `seq` afresh in each journal that it has had. Every result up to `settled_seq`
+-- that the station could still give is held; `sample_seq` and `event_number` say the same of
+-- collected spectra and events. `heard` orders a station's journals.
+CREATE TABLE journals (
+    id INTEGER PRIMARY KEY, station TEXT NOT NULL, name TEXT NOT NULL, heard INTEGER DEFAULT 0,
+    settled_seq INTEGER DEFAULT 0, settled_run TEXT DEFAULT '',
+    sample_seq INTEGER DEFAULT 0, event_number INTEGER DEFAULT 0,
+    UNIQUE (station, name)
+);
+
+-- What a stretch of results has in common. `template` is the JSON of the first.
+CREATE TABLE contexts (
+    id INTEGER PRIMARY KEY, journal INTEGER NOT NULL, run TEXT NOT NULL, kind TEXT NOT NULL,
+    product TEXT NOT NULL, lot TEXT NOT NULL, operator TEXT NOT NULL, models TEXT NOT NULL,
+    template BLOB NOT NULL, held INTEGER DEFAULT 0,
+    first_seq INTEGER, last_seq INTEGER, first_time INTEGER, last_time INTEGER,
+    UNIQUE (journal, run, kind, product, lot, operator, models)
+);
+
+-- A journal restored from a backup gives a `seq` twice, but under another run and so another
+-- context. `body` is the result's JSON, deflated with the context's template as the dictionary.
+CREATE TABLE results (
+    journal INTEGER, seq INTEGER, context INTEGER, time INTEGER NOT NULL, kind TEXT NOT NULL,
+    item TEXT NOT NULL, sample TEXT COLLATE NOCASE, grade TEXT NOT NULL, status TEXT NOT NULL,
+    verdict TEXT, body BLOB NOT NULL,
+    PRIMARY KEY (journal, seq, context)
+) WITHOUT ROWID;
+CREATE INDEX results_by_sample ON results (journal, sample, seq) WHERE sample IS NOT NULL;
+CREATE INDEX results_by_kind ON results (journal, kind, seq) WHERE kind != 'item';
+
+CREATE TABLE totals (
+    station TEXT, product TEXT, lot TEXT, grade TEXT, count INTEGER, first_time INTEGER,
+    last_time INTEGER, PRIMARY KEY (station, product, lot, grade)
+) WITHOUT ROWID;
+CREATE TABLE sums (
+    station TEXT, product TEXT, lot TEXT, target TEXT, count INTEGER, total REAL,
+    PRIMARY KEY (station, product, lot, target)
+) WITHOUT ROWID;
+
+-- Spectra with the same `setup` have the same axis and signal, and can share a table.
+CREATE TABLE samples (
+    station TEXT, id TEXT, product TEXT, setup TEXT, sample TEXT, time INTEGER,
+    body BLOB NOT NULL, UNIQUE (station, id)
+);
+CREATE INDEX samples_by_product ON samples (station, product, setup, sample, time);
+CREATE TABLE events (
+    station TEXT, number INTEGER, time INTEGER, kind TEXT, body BLOB NOT NULL,
+    UNIQUE (station, time, number, kind)
+);
+CREATE TABLE drift (
+    station TEXT, minute INTEGER, drift REAL, PRIMARY KEY (station, minute)
+) WITHOUT ROWID;
+"""
+
+_WINDOW = -12
+_decode_result = msgspec.json.Decoder(Result).decode
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    try:
+        database = sqlite3.connect(path, check_same_thread=False)
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute("PRAGMA synchronous = NORMAL")
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version == 0:
+            database.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {VERSION}; COMMIT;")
+    except sqlite3.Error as error:
+        raise InputError(
+            f"{path} cannot be opened: {error}. If it is damaged, move it elsewhere: "
+            "the dashboard then fetches again what the stations still hold."
+        ) from error
+    if version > VERSION:
+        database.close()
+        raise InputError(
+            f"{path} has format {version}, and this assayline reads up to {VERSION}. "
+            "Upgrade assayline."
+        )
+    return database
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+    database.create_function("casefold", 1, str.casefold, deterministic=True)
+    return database
+
+
+def pack(text: bytes, template: bytes) -> bytes:
+    packer = zlib.compressobj(wbits=_WINDOW, memLevel=4, zdict=template)
+    return packer.compress(text) + packer.flush()
+
+
+def unpack(body: bytes, template: bytes) -> Result:
+    return _decode_result(zlib.decompressobj(_WINDOW, template).decompress(body))

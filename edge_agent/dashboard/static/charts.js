@@ -1,0 +1,147 @@
+// What each of the Station screen's charts shows.
+
+import { label } from "./format.js";
+import { colourOf, inOrder, targetOf } from "./grades.js";
+import { ACCENT, BAD, INK, literal, local, rule, WARN } from "./plot.js";
+
+const TIME = { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S" };
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star"];
+const UNITS = { nm: "Wavelength (nm)", "cm-1": "Wavenumber (cm⁻¹)", THz: "Frequency (THz)" };
+
+function titleOf(product, name) {
+  const unit = targetOf(product, name)?.unit;
+  return unit ? `${label(name)} (${unit})` : label(name);
+}
+
+function limitRules(axis, product, name) {
+  const words = new Map();
+  for (const grade of product.grades) {
+    const { min, max } = grade.when[name] ?? {};
+    for (const [sign, limit] of [["≥", min], ["≤", max]]) {
+      if (limit != null) words.set(limit, [...(words.get(limit) ?? []), `${grade.name} ${sign} ${limit}`]);
+    }
+  }
+  return [...words].map(([limit, all]) => rule(axis, limit, axis === "y" ? all.join(", ") : ""));
+}
+
+function byGrade(product, series, keep) {
+  const rows = series.value.map((_, row) => row).filter(keep);
+  return inOrder(product, [...new Set(rows.map((row) => series.grade[row]))]).map((grade) => ({
+    grade,
+    rows: rows.filter((row) => series.grade[row] === grade),
+  }));
+}
+
+/**
+ * The value of an unfamiliar item can be wild, so such items do not set the scale: one that is
+ * off the chart is drawn at its edge.
+ */
+export function drawTrend(plot, product, name, series) {
+  const classes = typeof series.value[0] === "string";
+  const shapes = classes ? [] : limitRules("y", product, name);
+  const trusted = series.value.filter((_, row) => series.ok[row]);
+  const scale = [...(trusted.length ? trusted : series.value), ...shapes.map(({ y0 }) => y0)];
+  const [low, high] = [Math.min(...scale), Math.max(...scale)];
+  const margin = 0.08 * (high - low || Math.abs(high) || 1);
+  const place = (value) => (classes ? literal(value) : Math.min(Math.max(value, low - margin), high + margin));
+  const traces = byGrade(product, series, () => true).map(({ grade, rows }) => {
+    const symbol = SYMBOLS[product.grades.findIndex((known) => known.name === grade) % SYMBOLS.length];
+    return {
+      mode: "markers",
+      name: literal(grade),
+      x: rows.map((row) => local(series.time[row])),
+      y: rows.map((row) => place(series.value[row])),
+      customdata: classes ? undefined : rows.map((row) => series.value[row]),
+      hovertemplate: classes ? "%{y} at %{x}" : "%{customdata:.4~g} at %{x}",
+      marker: { color: colourOf(product, grade), size: 7, opacity: 0.85, symbol: symbol ?? "x" },
+    };
+  });
+  const y = classes ? { type: "category" } : { type: "linear", range: [low - 1.5 * margin, high + 1.5 * margin] };
+  return plot.draw(traces, { x: TIME, y: { ...y, title: titleOf(product, name) }, shapes, showlegend: true });
+}
+
+export function drawHistogram(plot, product, name, series) {
+  const groups = byGrade(product, series, (row) => series.ok[row]);
+  if (!groups.length) return plot.say("No valid reading among the latest items.");
+  const classes = typeof series.value[0] === "string";
+  const traces = groups.map(({ grade, rows }) => ({
+    type: "histogram",
+    name: literal(grade),
+    x: rows.map((row) => (classes ? literal(series.value[row]) : series.value[row])),
+    nbinsx: 30,
+    marker: { color: colourOf(product, grade) },
+  }));
+  return plot.draw(traces, {
+    x: { title: titleOf(product, name), type: classes ? "category" : "linear" },
+    y: { title: "Items" },
+    shapes: classes ? [] : limitRules("x", product, name),
+    barmode: "stack",
+    bargap: 0.08,
+  });
+}
+
+export function drawSpectrum(plot, { spectrum, band }) {
+  if (!spectrum && !band) return plot.say("No spectrum yet.");
+  const edge = { x: band?.axis, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
+  const traces = [];
+  if (band) {
+    const fill = { fill: "tonexty", fillcolor: "#0f766e2b", name: "Calibration set (95 %)" };
+    traces.push({ ...edge, y: band.low, showlegend: false }, { ...edge, y: band.high, ...fill });
+  }
+  if (spectrum) {
+    const line = { width: 2, color: spectrum.status === "ok" ? INK : BAD };
+    const name = spectrum.status === "ok" ? "Latest" : `Latest (${spectrum.status})`;
+    traces.push({ x: spectrum.axis, y: spectrum.values, mode: "lines", line, name });
+  }
+  const { axis_unit, signal } = spectrum ?? band;
+  const [x, y] = [{ title: UNITS[axis_unit] ?? "Channel" }, { title: label(signal ?? "signal") }];
+  return plot.draw(traces, { x, y, showlegend: true });
+}
+
+export function drawDrift(plot, points) {
+  if (!points.length) return plot.say("Drift is shown once the station has graded enough items.");
+  const y = points.map(([, drift]) => drift);
+  const trace = {
+    x: points.map(([time]) => local(time)),
+    y,
+    mode: points.length > 1 ? "lines" : "markers",
+    line: { color: ACCENT, width: 2 },
+    fill: "tozeroy",
+    fillcolor: "#0f766e1c",
+    name: "",
+  };
+  return plot.draw([trace], {
+    x: { ...TIME, nticks: 4 },
+    y: { title: "Distance from calibration", range: [Math.min(0, ...y), 1.2 * Math.max(1, ...y)] },
+    shapes: [rule("y", 1, "Alarm", BAD)],
+  });
+}
+
+export function drawChecks(plot, product, checks) {
+  const targets = [...new Set(checks.flatMap(({ deviations }) => Object.keys(deviations)))];
+  if (!targets.length) {
+    const none = "This product has no check sample.";
+    return plot.say(product.check.length ? "No check sample has been run yet. Run one from Measure." : none);
+  }
+  const traces = targets.map((target, index) => {
+    const run = checks.filter(({ deviations }) => target in deviations);
+    const y = run.map(({ deviations }) => deviations[target]);
+    const colour = [ACCENT, "#7a56b8", "#1b6fb5"][index % 3];
+    const color = y.map((value) => (Math.abs(value) > 3 ? BAD : colour));
+    return {
+      x: run.map(({ time }) => local(time)),
+      y,
+      name: literal(label(target)),
+      mode: "lines+markers",
+      line: { color: colour, width: 1.5 },
+      marker: { size: 8, color, symbol: SYMBOLS[index % SYMBOLS.length] },
+    };
+  });
+  const reach = 1.3 * Math.max(3, ...traces.flatMap(({ y }) => y.map(Math.abs)));
+  return plot.draw(traces, {
+    x: { ...TIME, nticks: 4 },
+    y: { title: "Expected − measured (SEP)", range: [-reach, reach] },
+    shapes: [rule("y", 3, "Action", BAD), rule("y", 2, "Warning", WARN), rule("y", -2, "", WARN), rule("y", -3, "", BAD)],
+    showlegend: true,
+  });
+}

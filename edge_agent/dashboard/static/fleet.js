@@ -1,0 +1,93 @@
+// Fleet: every station on one page.
+
+import { el, show } from "./dom.js";
+import { counted, moment, whole } from "./format.js";
+import { gradeTag, productOf, shares, STATUS_WORDS, valuesText } from "./grades.js";
+import { isSilent, notices, stateBadge } from "./health.js";
+import { follow } from "./link.js";
+
+const BY_NAME = new Intl.Collator([], { numeric: true });
+
+export function fleetView(page, signal) {
+  follow("/api/fleet", signal, ({ stations, link }) => {
+    stations.sort((one, other) => BY_NAME.compare(one.name, other.name));
+    const active = stations.filter(({ retired }) => !retired);
+    const retired = stations.filter(({ retired }) => retired);
+    show(
+      page,
+      summary(active),
+      active.length
+        ? el(".fleet", active.map((station) => tile(station, link.now)))
+        : el("p.card.empty", "No station has been heard yet. One appears here as soon as it connects to the broker."),
+      retired.length > 0 &&
+        el("p.row.soft", "Retired:", retired.map(({ name }) => el("a", { href: `#/record/${name}` }, name))),
+    );
+  });
+}
+
+/** Cards keep their places, so those that need someone are also named at the top. */
+function summary(stations) {
+  const running = stations.filter((station) => !isSilent(station));
+  const rate = running.reduce((sum, station) => sum + (station.items_per_s ?? 0), 0);
+  const tally = (tone, words, test) => {
+    const names = stations.filter(test).map(({ name }) => name);
+    const named = tone !== "good" && names.length <= 3 ? `: ${names.join(", ")}` : "";
+    return names.length > 0 && el(`span.badge.clip.${tone}`, `${names.length} ${words}${named}`);
+  };
+  return el(
+    ".row",
+    el("h1", "Fleet"),
+    el("span.soft.live", `${counted(stations.length, "station")} · ${whole(rate)} items/s`),
+    el(
+      ".row.push",
+      tally("bad", "offline", ({ state }) => state === "offline"),
+      tally("bad", "in alarm", (station) => !isSilent(station) && station.alarms.length),
+      tally("warn", "stale", ({ state }) => state === "stale"),
+      tally("warn", "waiting", ({ state }) => state === "waiting"),
+      tally("good", "ready", ({ state }) => state === "ready"),
+    ),
+  );
+}
+
+function tile(station, now) {
+  const { name, state, product, lot, items_per_s: rate } = station;
+  const total = Object.values(station.grades).reduce((sum, count) => sum + count, 0);
+  const look = isSilent(station) ? `.stale.${state}` : station.alarms.length ? ".alarmed" : `.${state}`;
+  return el(
+    `article.card.tile${look}`,
+    { "aria-label": name },
+    el("header", el("h2.clip", el("a", { href: `#/station/${name}` }, name)), stateBadge(station)),
+    el(".stack", notices(station, now)),
+    el(
+      ".stack.live",
+      el(
+        ".between",
+        el(".clip", el("b", product ?? "No product"), el("small", lot ? `Lot ${lot}` : "No lot")),
+        el(".rate", el("b", isSilent(station) || rate == null ? "–" : rate.toFixed(1)), el("small", "items/s")),
+      ),
+      station.collecting
+        ? el("p.notice.plain", "Collecting samples for its first model.")
+        : shares(productOf(station), station.grades),
+      lastResult(station),
+    ),
+    el(
+      "footer.row",
+      el("small", counted(total, "item"), lot && " in this lot"),
+      el("a.button.push", { href: `#/station/${name}` }, "Open"),
+      el("a.button", { href: `#/measure/${name}` }, "Measure"),
+    ),
+  );
+}
+
+function lastResult(station) {
+  const { last } = station;
+  if (!last) return el(".last", el("small", "No result yet"));
+  const product = productOf(station, last.product);
+  const words = last.status === "ok" ? valuesText(product, last.values) : STATUS_WORDS[last.status];
+  return el(
+    ".last",
+    { "data-time": last.time },
+    el(".between", el("small.clip", `${moment(last.time)} · ${last.sample ?? `item ${last.item}`}`), gradeTag(product, last)),
+    el("p.clip", { title: words }, words || "Spectrum stored"),
+  );
+}

@@ -1,0 +1,96 @@
+// Record: what an auditor asks for, and the samples collected for the next model.
+
+import { card, el, figures, show, table } from "./dom.js";
+import { counted, label, moment, percent, quantity, sentence, whole, withUnit } from "./format.js";
+import { heading } from "./heading.js";
+import { isSilent } from "./health.js";
+import { follow } from "./link.js";
+import { get, poll, stationUrl } from "./server.js";
+
+export function recordView(page, signal, name) {
+  let station;
+  const [top, copy] = [el(".stack"), el(".stack")];
+  const [models, samples, events] = [el(".scroll"), el(".scroll"), el(".scroll.events")];
+  const download = (path, words, query) => el("a.button", { href: stationUrl(name, path, query), download: true }, words);
+  page.append(
+    top,
+    card("The dashboard's copy", copy, download("/results.csv", "Download all results")),
+    card("Models", models),
+    card("Collected samples", samples),
+    card("Audit trail", events, download("/events.csv", "Download CSV")),
+  );
+
+  const refresh = poll(signal, 1000, async () => {
+    if (!station) return;
+    const past = await get(stationUrl(name, "/record"));
+    show(copy, holdings(station, past.holdings));
+    const modelHeadings = ["Model", "Target", "Recipe", "Held-out figure", "Results", "From", "To", ""];
+    show(models, table(modelHeadings, past.models.map((model) => modelCells(station, model)), "This station has had no model yet."));
+    const sampleCells = ({ product, setup, samples, spectra, last_time }) => [
+      el("b", product),
+      whole(samples),
+      whole(spectra),
+      moment(last_time),
+      el(".row", download("/samples.csv", "Download spectra", { product, setup }), download("/lab-sheet.csv", "Download lab sheet", { product, setup })),
+    ];
+    const none = "None yet. Measure keeps spectra while a product has no model, or when asked to.";
+    show(samples, table(["Product", "Samples", "Spectra", "Latest", ""], past.collections.map(sampleCells), none));
+    show(events, table(["Time", "Event", "Details"], past.events.map(eventCells), "No event yet."));
+  });
+
+  follow(stationUrl(name), signal, (state) => {
+    if (!station) refresh();
+    ({ station } = state);
+    page.classList.toggle("stale", isSilent(station));
+    show(top, heading(station, state.link.now));
+  });
+}
+
+function holdings(station, { results, missing, journals, since }) {
+  const { status, behind, copy_problem } = station;
+  const notes = [];
+  if (behind) notes.push(`${counted(behind, "result")} still to be checked against the station.`);
+  else if (missing) notes.push(`${counted(missing, "result")} could not be fetched from the station.`);
+  if (status.lost) notes.push(`The station could not store ${counted(status.lost, "result")}.`);
+  if (copy_problem) notes.push(sentence(copy_problem));
+  return [
+    notes.length
+      ? el("p.notice.warn", "! ", notes.join(" "))
+      : results > 0 && el("p.notice.good", "✓ No result is missing between the first and the latest."),
+    figures([
+      ["Results held", whole(results)],
+      ["Since", since && moment(since)],
+      ["Journal replaced", journals > 1 && counted(journals - 1, "time")],
+      ["Instrument", status.instrument],
+      ["Serial number", status.serial],
+      ["Software", status.version],
+    ]),
+  ];
+}
+
+function modelCells(station, { hash, use, card: about }) {
+  const { rmse, accuracy, rows } = about?.validation ?? {};
+  const figure = rmse != null ? `RMSE ${withUnit(quantity(rmse, about), about)}` : accuracy != null && `${percent(accuracy)} correct`;
+  return [
+    el("code", { title: hash }, hash.slice(0, 12)),
+    el("b", label(about?.target ?? use?.target ?? "")),
+    about?.recipe,
+    figure && `${figure}, on ${counted(rows, "spectrum", "spectra")}`,
+    use ? el("a", { href: stationUrl(station.name, "/results.csv", { model: hash }), download: true }, whole(use.results)) : "0",
+    use && el("time", moment(use.first_time)),
+    use && el("time", moment(use.last_time)),
+    Object.values(station.status.models).includes(hash) && el("span.badge.good", "In use"),
+  ];
+}
+
+function eventCells({ time, kind, detail }) {
+  return [el("time", moment(time)), el("b", label(kind)), words(detail)];
+}
+
+function words(value) {
+  if (typeof value === "number") return String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
+  if (typeof value !== "object") return String(value).replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, "$1");
+  const given = Object.entries(value).filter(([, part]) => part != null && words(part) !== "");
+  if (Array.isArray(value)) return given.map(([, part]) => words(part)).join(", ");
+  return given.map(([key, part]) => `${label(key)}: ${words(part)}`).join(" · ");
+}

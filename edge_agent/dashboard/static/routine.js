@@ -1,0 +1,96 @@
+// The operator's routine, step by step: dark, white, the check sample and the empty cup.
+
+import { ask } from "./dialogs.js";
+import { el } from "./dom.js";
+import { duration, label, sentence } from "./format.js";
+import { productOf, valueText } from "./grades.js";
+import { command } from "./server.js";
+
+const CHECK_WORDS = { good: ["good", "✓ Good"], warning: ["warn", "! Warning"], action: ["bad", "✕ Failed"] };
+
+/** One button for each step that this station has, saying whether the step is due. */
+export function routineButtons(station, disabled) {
+  const { status } = station;
+  const button = (title, [tone, words], open) =>
+    el(`button.step.${tone}`, { type: "button", disabled, onclick: () => open(station) }, title, el("small", words));
+  return [
+    status.needs_references && [
+      button("Dark", freshness(status.dark), takeDark),
+      button("White", freshness(status.white), takeWhite),
+    ],
+    productOf(station).check.length > 0 && button("Check", checkState(status), runCheck),
+  ];
+}
+
+export function freshness(reference) {
+  if (!reference) return ["warn", "! Needed"];
+  if (reference.expires_in_s <= 0) return ["warn", "! Expired"];
+  return ["good", `✓ ${duration(reference.age_s)} ago`];
+}
+
+export function checkState({ check, time }) {
+  if (!check) return ["warn", "! Not run"];
+  const age = (time - check.time) / 1000;
+  return check.state === "good" ? ["good", `✓ ${duration(age)} ago`] : CHECK_WORDS[check.state];
+}
+
+function steps(...lines) {
+  return el("ol.steps", lines.map((line) => el("li", line)));
+}
+
+function taken(words) {
+  return el("p.notice.good", `✓ ${words}`);
+}
+
+function takeDark(station) {
+  ask({
+    title: "Dark reference",
+    body: steps("Take the sample out.", "Close the lid or fit the cap, so that no light gets in."),
+    verb: "Take dark",
+    act: () => command(station.name, { type: "dark" }),
+    done: () => (freshness(station.status.white)[0] === "good" ? taken("The dark is taken.") : takeWhite(station)),
+  });
+}
+
+function takeWhite(station) {
+  const changed = el("input", { type: "checkbox" });
+  ask({
+    title: "White reference",
+    body: [
+      steps("Check that the white tile, or the blank, is clean and dry.", "Put it where the sample goes."),
+      el("label.tick", changed, "The lamp, the tile or the optics have been replaced"),
+    ],
+    verb: "Take white",
+    act: () => command(station.name, { type: "white", new_lamp: changed.checked }),
+    done: () => taken("The white is taken. Take the tile out."),
+  });
+}
+
+function runCheck(station) {
+  const product = productOf(station);
+  const expected = product.check.map(([name, { expected }]) => `${label(name)} ${valueText(product, name, expected)}`);
+  ask({
+    title: "Check sample",
+    body: [
+      steps(`Fetch the sealed check sample for ${product.name}.`, "Put it where the sample goes."),
+      el("p.soft", `It should read ${expected.join(", ")}.`),
+    ],
+    verb: "Run check",
+    act: () => command(station.name, { type: "check" }),
+    done: (reply) => el("p.notice.plain", el("b", reply.message)),
+  });
+}
+
+export function teachEmpty(station) {
+  const forget = el("input", { type: "checkbox" });
+  ask({
+    title: "Teach an empty cup",
+    body: [
+      steps("Bring an empty cup in front of the instrument.", "Repeat with a few other cups, clean and worn."),
+      el("label.tick", forget, `Instead, forget the ${station.status.empty_scans} taught so far`),
+    ],
+    verb: "Apply",
+    act: () => command(station.name, { type: "empty", forget: forget.checked }),
+    done: (reply) => taken(sentence(reply.message || "done")),
+  });
+}

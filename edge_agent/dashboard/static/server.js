@@ -1,0 +1,73 @@
+// Talking to the dashboard's server.
+
+const PATIENCE_MS = 5000;
+
+/** The server's own refusal, in words for the screen. */
+export class Refusal extends Error {}
+
+export function stationUrl(name, path = "", query = {}) {
+  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
+  return `/api/stations/${encodeURIComponent(name)}${path}?${search}`;
+}
+
+export async function get(url, signal = AbortSignal.timeout(PATIENCE_MS)) {
+  return answer(await fetch(url, { signal }));
+}
+
+/** Resolves to `{ok, message}`, whatever goes wrong. */
+export async function post(url, content = {}) {
+  const request = {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(content),
+  };
+  try {
+    return await answer(await fetch(url, request));
+  } catch (error) {
+    const message = error instanceof Refusal ? error.message : "The dashboard did not answer.";
+    return { ok: false, message };
+  }
+}
+
+export function command(name, content) {
+  return post(stationUrl(name, "/command"), content);
+}
+
+async function answer(response) {
+  if (response.status === 401) location.assign("/login");
+  if (!response.ok) throw new Refusal(await response.text());
+  return response.json();
+}
+
+/**
+ * Repeat `step` until `signal` aborts, never two at once, so that a slow browser falls no further
+ * behind than one step. A hidden page rests, which also ends its call for spectra.
+ * Returns a function that brings the next step forward.
+ */
+export function poll(signal, pauseMs, step) {
+  let hurried = false;
+  let wake = () => {};
+  const hurry = () => {
+    hurried = true;
+    wake();
+  };
+  document.addEventListener("visibilitychange", hurry, { signal });
+  queueMicrotask(async () => {
+    while (!signal.aborted) {
+      hurried = false;
+      if (!document.hidden) await step().catch(reportUnlessNetwork);
+      if (hurried) continue;
+      await new Promise((resolve) => {
+        wake = resolve;
+        setTimeout(resolve, pauseMs);
+      });
+    }
+  });
+  return hurry;
+}
+
+/** An outage is shown by the link's banner. Anything else is a fault in the page. */
+function reportUnlessNetwork(error) {
+  const network = error instanceof Refusal || error instanceof DOMException;
+  if (!network && !/fetch|network|load failed/i.test(error.message)) reportError(error);
+}

@@ -1,0 +1,105 @@
+// Station: one station's values, health and results.
+
+import { drawChecks, drawDrift, drawHistogram, drawSpectrum, drawTrend } from "./charts.js";
+import { card, el, figures, show, table } from "./dom.js";
+import { label, moment, percent, whole } from "./format.js";
+import { productOf, shares, valuesText } from "./grades.js";
+import { heading } from "./heading.js";
+import { isSilent } from "./health.js";
+import { follow } from "./link.js";
+import { Plot } from "./plot.js";
+import { resultsCard } from "./results.js";
+import { checkState, freshness, teachEmpty } from "./routine.js";
+import { get, poll, stationUrl } from "./server.js";
+
+export function stationView(page, signal, name) {
+  let station;
+  const [top, health, lots] = [el(".stack"), el("section.card.live"), el(".scroll.lots.live")];
+  const [trend, histogram, spectrum, drift, checks] = Array.from({ length: 5 }, () => new Plot(signal));
+  const target = el("select", { "aria-label": "Target", hidden: true, onchange: () => redraw() });
+  const count = el(
+    "select",
+    { "aria-label": "Items shown", onchange: () => redraw() },
+    [300, 1000, 5000].map((value) => el("option", { value }, `Last ${whole(value)} items`)),
+  );
+  page.append(
+    top,
+    health,
+    el(".wide-narrow", card("Values", trend.node, target, count), card("Distribution", histogram.node)),
+    el(".columns", card("Latest spectrum", spectrum.node), card("Drift", drift.node), card("Check sample", checks.node)),
+    card("Totals by lot", lots),
+    resultsCard(name, signal, () => station),
+  );
+
+  const redraw = poll(signal, 700, async () => {
+    if (!station) return;
+    const [values, latest] = await Promise.all([
+      get(stationUrl(name, "/trend", { count: count.value })),
+      get(stationUrl(name, "/spectrum")),
+    ]);
+    const [product, series] = [productOf(station, values.product), new Map(values.series)];
+    show(target, [...series.keys()].map((value) => el("option", { value }, label(value))));
+    target.hidden = series.size < 2;
+    if (series.size) {
+      await drawTrend(trend, product, target.value, series.get(target.value));
+      await drawHistogram(histogram, product, target.value, series.get(target.value));
+    } else {
+      trend.say(station.collecting ? "This product has no model yet. Collect samples under Measure." : "No values yet.");
+      histogram.say("No values yet.");
+    }
+    await drawSpectrum(spectrum, latest);
+  });
+
+  const review = poll(signal, 2000, async () => {
+    if (!station) return;
+    const past = await get(stationUrl(name, "/control"));
+    const headings = ["Lot", "Product", "From", "To", "Items", "Grades", "Mean", ""];
+    show(lots, table(headings, past.lots.map((lot) => lotCells(station, lot)), "No item has been graded yet."));
+    await drawDrift(drift, past.drift);
+    await drawChecks(checks, productOf(station), past.checks);
+  });
+
+  follow(stationUrl(name), signal, (state) => {
+    const first = !station;
+    ({ station } = state);
+    page.classList.toggle("stale", isSilent(station));
+    const sorts = station.status.trigger !== "command" || station.status.empty_scans > 0;
+    show(top, heading(station, state.link.now, ...(sorts ? [["Teach empty cup", teachEmpty]] : [])));
+    show(health, vitals(station.status));
+    if (first) [redraw, review].forEach((hurry) => hurry());
+  });
+}
+
+function vitals(status) {
+  const given = (value, words) => (value == null ? null : words(value));
+  const step = ([tone, words]) => el(`span.toned.${tone}`, words);
+  return figures([
+    ["Rate", given(status.items_per_s, (rate) => `${rate.toFixed(1)} /s`) ?? "–"],
+    ["Decision time", given(status.latency, ({ median_ms }) => `${median_ms.toFixed(1)} ms`)],
+    ["Unfamiliar", given(status.unfamiliar_share, percent)],
+    ["Late", whole(status.statuses.late ?? 0)],
+    ["Invalid", whole(status.statuses.invalid ?? 0)],
+    ["Dark", status.needs_references && step(freshness(status.dark))],
+    ["White", status.needs_references && step(freshness(status.white))],
+    ["Check sample", status.check && step(checkState(status))],
+    ["Lamp", given(status.lamp, percent)],
+    ["Instrument", given(status.temperature_c, (degrees) => `${degrees.toFixed(1)} °C`)],
+    ["Not yet sent", given(status.backlog, whole)],
+    ["Disk free", given(status.disk_free_mb, (free) => `${(free / 1000).toFixed(1)} GB`)],
+  ]);
+}
+
+function lotCells(station, { lot, product: productName, first_time, last_time, grades, means }) {
+  const product = productOf(station, productName);
+  const href = stationUrl(station.name, "/results.csv", { product: productName, lot });
+  return [
+    lot ? el("b", lot) : el("span.soft", "No lot"),
+    productName,
+    el("time", moment(first_time)),
+    el("time", moment(last_time)),
+    whole(Object.values(grades).reduce((sum, count) => sum + count, 0)),
+    shares(product, grades, true),
+    valuesText(product, means),
+    el("a", { href, download: true }, "CSV"),
+  ];
+}
