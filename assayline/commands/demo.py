@@ -1,0 +1,80 @@
+"""`assayline demo`: the whole path on this computer, with no hardware and no setup."""
+
+import os
+import signal
+import sys
+import textwrap
+import threading
+import webbrowser
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from assayline.commands._searching import progress_bar
+from spectroscopy.errors import needs_extra
+
+if TYPE_CHECKING:
+    from spectroscopy.model import Model
+    from spectroscopy.spectra import Spectra
+
+
+@click.command()
+@click.option(
+    "--scenario",
+    type=click.Choice(["meat", "fruit-line", "at-line"]),
+    default="meat",
+    show_default=True,
+    help="Real meat spectra on a line, simulated oranges, or a bench that waits for Measure.",
+)
+@click.option(
+    "--items",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Open no browser, and stop after N results.",
+)
+@click.option("--no-browser", is_flag=True, help="Only print the dashboard's address.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="The dashboard's port. Default: any free one.",
+)
+def command(scenario: str, items: int | None, no_browser: bool, port: int) -> None:
+    """Train a model, and watch a station grade an emulated instrument's spectra with it."""
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        with needs_extra("demo", "The demo"):
+            from assayline.demo import fruit_line, meat, stage
+
+            scenarios = {
+                "meat": meat.on_a_line,
+                "fruit-line": fruit_line.fruit_line,
+                "at-line": meat.at_line,
+            }
+            chosen = scenarios[scenario](_learn)
+        on_page = (lambda _: None) if items or no_browser else _open_browser
+        stage.perform(chosen, items, port, click.echo, on_page)
+
+
+def _learn(spectra: "Spectra", target: str, unit: str) -> "Model":
+    from trainer.training import train
+
+    click.echo(
+        f"Training a {target} model on {len(spectra)} spectra of {spectra.source}.", err=True
+    )
+    with progress_bar() as progress:
+        training = train(spectra, target, split="split", unit=unit, progress=progress)
+    for paragraph in training.verdict:
+        click.echo(textwrap.fill(paragraph, 100), err=True)
+    click.echo(err=True)
+    return training.model
+
+
+def _open_browser(url: str) -> None:
+    # Without a screen, Python would start a text browser in this terminal.
+    settings = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    if sys.platform != "linux" or any(map(os.environ.get, settings)):
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
