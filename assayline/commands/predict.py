@@ -31,7 +31,7 @@ def command(
     from spectroscopy.formats.writing import predictions_csv
     from spectroscopy.model import Model
 
-    refuse_overwriting(output, [model_file, *data, reading.labels])
+    refuse_overwriting(output, [model_file, *data, *reading.files])
     model = Model.load(model_file, threads=0)
     spectra = read_for(model.card, data, replace(reading, keep_going=True))
     predictions = model.predict(spectra)

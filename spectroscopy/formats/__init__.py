@@ -1,32 +1,49 @@
 """The files that users have -> `Spectra`."""
 
-import csv
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from spectroscopy.axis import Axis
 from spectroscopy.card import Card
+from spectroscopy.errors import InputError
+from spectroscopy.formats.collecting import collect
+from spectroscopy.formats.folders import companions, is_measurement
 from spectroscopy.formats.options import ReadOptions
-from spectroscopy.numerals import is_number
+from spectroscopy.reduction.counts import counts_to
 from spectroscopy.spectra import Spectra
 
-__all__ = ["ReadOptions", "read_for", "read_spectra"]
+__all__ = ["ReadOptions", "companions", "is_measurement", "read_for", "read_spectra"]
+
+Paths = str | Path | Sequence[str | Path]
 
 _DEFAULTS = ReadOptions()
 
 
-def read_spectra(paths: Path | Sequence[Path], options: ReadOptions = _DEFAULTS) -> Spectra:
-    path = paths if isinstance(paths, Path) else paths[0]
-    header, *rows = csv.reader(path.read_text("utf-8-sig").splitlines())
-    table = dict(zip(header, zip(*rows, strict=True), strict=True))
-    channels = sorted(filter(is_number, header), key=float)
-    values = np.array([table.pop(name) for name in channels], dtype=float).T.copy()
-    ids = table.get("id") or tuple(str(row + 1) for row in range(len(rows)))
-    axis = Axis(np.array(channels, dtype=float), options.axis_unit)
-    return Spectra(values, axis, ids, table, options.signal, source=str(path))
+def read_spectra(paths: Paths, options: ReadOptions = _DEFAULTS) -> Spectra:
+    """Read files and folders of any known format as one set, reducing raw measurements.
+
+    A damaged row is listed in `problems`. A damaged file is an `InputError`.
+    """
+    return collect(_listed(paths), options, None, None)
 
 
-def read_for(card: Card, paths: Path | Sequence[Path], options: ReadOptions = _DEFAULTS) -> Spectra:
-    return read_spectra(paths, options)
+def read_for(card: Card, paths: Paths, options: ReadOptions = _DEFAULTS) -> Spectra:
+    """Read as `read_spectra` does, and reduce raw measurements as the model's own were.
+
+    Files that share an axis keep it. Only files that differ are put onto the model's.
+    """
+    options = replace(options, reduction=card.reduction or counts_to(card.signal))
+    if card.signal == "counts":
+        options = replace(options, to_signal="counts")
+    axis = Axis(np.array(card.axis), card.axis_unit)
+    return collect(_listed(paths), options, axis, card.signal)
+
+
+def _listed(paths: Paths) -> list[Path]:
+    listed = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+    if not listed:
+        raise InputError("No file or folder of spectra was given.")
+    return listed

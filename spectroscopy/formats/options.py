@@ -7,6 +7,8 @@ from typing import Literal
 from spectroscopy.axis import AxisUnit
 from spectroscopy.numerals import DecimalMark
 from spectroscopy.reduction import Reduction
+from spectroscopy.reduction.counts import CountsReduction, counts_to
+from spectroscopy.reduction.cube import CubeReduction
 from spectroscopy.signals import Signal
 
 Layout = Literal["rows", "columns", "eem", "trace"]
@@ -41,3 +43,15 @@ class ReadOptions:
     """Repeat exactly this on raw input, as a model's card asks."""
     keep_going: bool = False
     """Among several files, one that cannot be read becomes a row with a problem."""
+
+    @property
+    def ratio(self) -> CountsReduction | None:
+        """What counts are to become, if anything has been asked for."""
+        recorded = self.reduction
+        if isinstance(recorded, CubeReduction):
+            return recorded.counts
+        return recorded if isinstance(recorded, CountsReduction) else counts_to(self.to_signal)
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.labels, self.dark, self.white, self.reference) if path]

@@ -1,0 +1,87 @@
+"""The last step of every reader: numbers in the file's order -> `Spectra`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectroscopy.axis import Axis, AxisUnit
+from spectroscopy.errors import InputError
+from spectroscopy.formats.limits import check_shape
+from spectroscopy.reduction.cube import Cube
+from spectroscopy.reduction.fluorescence import Matrix
+from spectroscopy.reduction.terahertz import Trace
+from spectroscopy.spectra import Spectra
+
+Measurement = Spectra | Matrix | Cube | tuple[Trace, ...]
+"""What one file holds. A spectrum that the file does not name has an empty id."""
+
+
+def file_stem(path: Path | str) -> str:
+    return Path(Path(path).name.removesuffix(".gz")).stem
+
+
+def ascending(source: object, positions: ArrayLike, unit: AxisUnit | None) -> tuple[Axis, Any]:
+    """The axis in order, and the index that puts values in that order."""
+    given = np.asarray(positions, dtype=np.float64)
+    if not np.isfinite(given).all():
+        raise InputError(f"{source}: the axis holds a value that is not a finite number.")
+    if (np.diff(given) > 0).all():
+        return Axis(given, unit), slice(None)
+    order = np.argsort(given)
+    if len(twice := given[order][1:][np.diff(given[order]) == 0]):
+        raise InputError(f"{source}: channel {twice[0]:g} appears twice. Remove or rename one.")
+    return Axis(given[order], unit), order
+
+
+def assemble(
+    source: Path | str,
+    positions: ArrayLike,
+    values: ArrayLike,
+    unit: AxisUnit | None,
+    ids: Sequence[str] | None = None,
+    problems: Mapping[int, str] | None = None,
+    **known: Any,
+) -> Spectra:
+    """`known` are further fields of `Spectra`. Without `ids`, rows are named after the file."""
+    with np.errstate(invalid="ignore"):
+        rows = np.atleast_2d(np.asarray(values, dtype=np.float64))
+    check_shape(source, *rows.shape)
+    axis, order = ascending(source, positions, unit)
+    if rows.shape[1] != len(axis):
+        raise InputError(f"{source} has {rows.shape[1]} values for {len(axis)} channels.")
+    rows = np.ascontiguousarray(rows[:, order])
+    if ids is None:
+        stem = file_stem(source)
+        ids = [stem] if len(rows) == 1 else [f"{stem}:{row + 1}" for row in range(len(rows))]
+    if problems is None:
+        problems = non_finite(source, ids, axis, rows, "is not a finite number")
+    return Spectra(rows, axis, tuple(ids), source=str(source), problems=problems, **known)
+
+
+def non_finite(
+    source: object, ids: Sequence[str], axis: Axis, values: Any, cause: str
+) -> dict[int, str]:
+    bad = ~np.isfinite(values)
+    return {
+        row: f"{source}: in {ids[row] or f'spectrum {row + 1}'}, "
+        f"channel {axis.values[bad[row].argmax()]:g} {cause}"
+        for row in np.flatnonzero(bad.any(axis=1)).tolist()
+    }
+
+
+@contextmanager
+def library_reading(path: Path, kind: str) -> Iterator[None]:
+    """Readers from other projects fail on a damaged file in any way that they like."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{path} is not a whole {kind} file ({type(error).__name__}: {str(error)[:100]}). "
+            "Copy or export it again."
+        ) from error

@@ -1,0 +1,172 @@
+"""The numbers in a grid's records, fast, and what is wrong where they are not numbers."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from spectroscopy.arrays import Floats
+from spectroscopy.errors import InputError
+from spectroscopy.formats.grid import Grid, split, spread, tidy
+from spectroscopy.formats.limits import MOST_VALUES
+from spectroscopy.numerals import DecimalMark, decimal_mark, is_number, plain_number
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    values: Floats
+    """[records, wanted columns], NaN where a cell is not a finite number."""
+    others: list[list[str]] = field(default_factory=list)
+    """Per record, the cells of the other columns that were asked for."""
+    ragged: dict[int, str] = field(default_factory=dict)
+    """Position among the records -> what is wrong with its length, naming its place."""
+
+
+def find_mark(
+    grid: Grid, records: Sequence[int], columns: Sequence[int], given: DecimalMark | None
+) -> DecimalMark:
+    """The decimal mark of these cells, or else of their neighbours, or else a refusal."""
+    if given:
+        return given
+    sample = {records[at]: grid.cells(records[at]) for at in spread(range(len(records)), 8)}
+    own = {
+        index: [cells[column] for column in columns[:400] if column < len(cells)]
+        for index, cells in sample.items()
+    }
+    if mark := decimal_mark(cell for cells in own.values() for cell in cells):
+        return mark
+    nearby = [grid.cells(max(records[0] - 1, 0)), *sample.values()]
+    around = decimal_mark(cell for cells in nearby for cell in cells)
+    for index, cells in own.items():
+        for cell in cells:
+            if "," in cell and is_number(cell):
+                if around or grid.delimiter == ";":
+                    return around or ","
+                raise InputError(
+                    f"{grid.place(index)}: the comma in '{cell}' may mark decimals or thousands. "
+                    "State the decimal mark, with --decimal , or --decimal ."
+                )
+    return "." if any("." in cell for cells in own.values() for cell in cells) else around or "."
+
+
+def read_block(
+    grid: Grid,
+    records: Sequence[int],
+    columns: Sequence[int],
+    others: Sequence[int],
+    width: int,
+    mark: DecimalMark,
+) -> Block:
+    """`columns` ascend. A record should have `width` cells, and empty ones after those."""
+    count, delimiter = len(columns), grid.delimiter
+    if len(records) * count > MOST_VALUES // 20 and 2 * grid.width < count:
+        raise InputError(f"{grid.source}: most rows have {grid.width} cells, not {width}.")
+    block = Block(np.empty((len(records), count)))
+    parse = _number_parser(len(records) * count)
+    before, after = columns[0], width - 1 - columns[-1]
+    together = columns[-1] - before + 1 == count
+    for row, index in enumerate(records):
+        record = grid.record(index)
+        parts = _cut(record, delimiter, before, after) if together else None
+        if parts and (numbers := parse(parts[1], delimiter, mark, count)) is not None:
+            block.values[row] = numbers
+            ends = parts[0]
+            block.others.append([tidy(ends[at if at < before else at - count]) for at in others])
+            continue
+        cells = split(record, delimiter)
+        block.others.append([tidy(cells[at]) if at < len(cells) else "" for at in others])
+        if len(cells) < width or any(map(tidy, cells[width:])):
+            block.values[row] = np.nan
+            block.ragged[row] = (
+                f"{grid.place(index)} has {len(cells)} cells where {width} are expected: "
+                "it is cut short or ragged"
+            )
+            continue
+        wanted = [cells[at] for at in columns]
+        numbers = parse("\t".join(wanted), "\t", mark, count)
+        block.values[row] = [_number(cell, mark) for cell in wanted] if numbers is None else numbers
+    return block
+
+
+def _cut(record: str, delimiter: str, before: int, after: int) -> tuple[list[str], str] | None:
+    """The cells around the numbers, and the numbers still in one piece."""
+    head: list[str] = []
+    if not after and (quote := record.rfind('"')) >= 0:
+        end = record.find(delimiter, quote)
+        head, record = split(record[:end], delimiter), record[end + 1 :]
+        if end < 0 or len(head) > before:
+            return None
+    elif after and '"' in record:
+        return None
+    *rest, numbers = record.split(delimiter, before - len(head))
+    if after:
+        numbers, *tail = numbers.rsplit(delimiter, after)
+        rest += tail
+    ends = head + rest
+    return (
+        (ends, numbers if after else numbers.rstrip(delimiter))
+        if len(ends) == before + after
+        else None
+    )
+
+
+def _number(cell: str, mark: DecimalMark) -> float:
+    value = float(plain_number(tidy(cell), mark) or "nan")
+    return value if math.isfinite(value) else math.nan
+
+
+def _number_parser(size: int) -> Callable[[str, str, DecimalMark, int], Floats | None]:
+    """Cells -> numbers, or None unless they are exactly `count` plain, finite numbers.
+
+    A row of a table is nearly a JSON array, and JSON parsers are the fastest readers of decimals
+    that round correctly. simdjson makes no Python floats, but is not built for every platform.
+    """
+    decode = msgspec.json.Decoder(list[float]).decode
+
+    def as_array(text: str) -> Floats:
+        return np.array(decode(text))
+
+    try:
+        if size > 20_000:
+            import simdjson
+
+            parser = simdjson.Parser()
+
+            def as_array(text: str) -> Floats:
+                return np.frombuffer(parser.parse(text).as_buffer(of_type="d"))  # type: ignore
+    except ModuleNotFoundError:
+        pass
+
+    def parse(text: str, delimiter: str, mark: DecimalMark, count: int) -> Floats | None:
+        other_mark = "." if mark == "," else ","
+        if "[" in text or (other_mark != delimiter and other_mark in text):
+            return None
+        if delimiter != ",":
+            text = text.replace(",", ".").replace(delimiter, ",")
+        try:
+            numbers = as_array(f"[{text}]")
+        except (ValueError, TypeError, RuntimeError, msgspec.DecodeError):
+            try:  # spellings that JSON lacks, such as .5 and +1
+                numbers = np.array(text.replace("_", "?").split(","), dtype=np.float64)
+            except ValueError:
+                return None
+            numbers[~np.isfinite(numbers)] = np.nan
+        return numbers if len(numbers) == count else None
+
+    return parse
+
+
+def bad_cell(grid: Grid, index: int, column: int, name: str) -> str:
+    cells = grid.cells(index)
+    cell = cells[column][:40] if column < len(cells) else ""
+    cause = f"holds '{cell}', which is not a finite number" if cell else "is empty"
+    return f"{grid.place(index)}: {name} {cause}"
+
+
+def with_decimal_points(cells: Sequence[str], mark: DecimalMark) -> tuple[str, ...]:
+    """A column of a file with decimal commas, with points in its numbers instead."""
+    if mark == "." or decimal_mark(cells) == ".":
+        return tuple(cells)
+    return tuple(plain_number(cell, ",") or cell for cell in cells)

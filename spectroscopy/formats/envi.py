@@ -1,0 +1,99 @@
+"""ENVI cubes: a text header beside a file of bare numbers."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from spectroscopy.arrays import Floats
+from spectroscopy.errors import InputError
+from spectroscopy.formats.assembly import ascending
+from spectroscopy.formats.grid import decode
+from spectroscopy.formats.headers import unit_in
+from spectroscopy.formats.limits import MOST_CUBE_BYTES, MOST_VALUES, check_shape, file_content
+from spectroscopy.formats.options import ReadOptions
+from spectroscopy.reduction.cube import Cube
+
+DATA_SUFFIXES = ("", ".raw", ".img", ".dat", ".bil", ".bip", ".bsq", ".bin", ".cube")
+_ENTRY = re.compile(r"^[ \t]*([^;=\n][^=\n]{0,80})=[ \t]*(\{[^{}]*\}|[^\n]*)", re.MULTILINE)
+_NUMBERS = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+# Where lines, samples and bands are among the stored array's axes.
+_AXES = {"bsq": (1, 2, 0), "bil": (0, 2, 1), "bip": (0, 1, 2)}
+
+
+def header_of(path: Path) -> Path | None:
+    """The header, if `path` is the data half of a cube."""
+    if path.suffix.lower() not in DATA_SUFFIXES:
+        return None
+    names = [f"{base}.{end}" for base in (path.stem, path.name) for end in ("hdr", "HDR")]
+    return next((header for name in names if (header := path.with_name(name)).is_file()), None)
+
+
+def read_envi(path: Path, options: ReadOptions) -> Cube:
+    text = decode(file_content(path), str(path)).replace("\r", "\n")
+    entries = {" ".join(k.lower().split()): v.strip("{} \t\n") for k, v in _ENTRY.findall(text)}
+
+    def whole(key: str, default: str = "") -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", value := entries.get(key, default)):
+            raise InputError(f"{path}: '{key}' is missing or not a whole number. Correct it.")
+        return int(value)
+
+    def numbers(key: str) -> Floats:
+        try:
+            return np.array(re.sub(r";.*", "", entries[key]).replace(",", " ").split(), dtype=float)
+        except ValueError:
+            raise InputError(f"{path}: '{key}' is cut short or holds text. Correct it.") from None
+
+    shape = lines, samples, bands = whole("lines"), whole("samples"), whole("bands")
+    axes = _AXES.get(entries.get("interleave", "").lower())
+    if axes is None or whole("data type") not in _NUMBERS:
+        raise InputError(f"{path}: 'interleave' or 'data type' is missing or unknown. Correct it.")
+    number = np.dtype("<>"[whole("byte order", "0") > 0] + _NUMBERS[whole("data type")])
+    offset, size = whole("header offset", "0"), lines * samples * bands * number.itemsize
+    check_shape(path, samples, bands)
+    if not lines or size > MOST_CUBE_BYTES or lines * samples > MOST_VALUES // 4:
+        raise InputError(
+            f"{path} claims {lines} x {samples} x {bands} values. The limits for a cube are "
+            f"64 GiB and {MOST_VALUES // 4:,} pixels."
+        )
+    data = _data_file(path)
+    if data.stat().st_size < offset + size:
+        raise InputError(
+            f"{data} is cut short: it has {data.stat().st_size:,} bytes, and {path.name} "
+            f"describes {offset + size:,}. Copy it again."
+        )
+    if data.stat().st_size >= offset + 2 * size:
+        raise InputError(f"{data} is far larger than {path.name} describes. Check its data type.")
+    numbered = "wavelength" not in entries
+    positions = np.arange(1.0, bands + 1) if numbered else numbers("wavelength")
+    if len(positions) != bands:
+        raise InputError(f"{path} lists {len(positions)} wavelengths for {bands} bands.")
+    wording = entries.get("wavelength units") or entries.get("z plot titles", "")
+    axis, order = ascending(path, positions, "index" if numbered else unit_in(wording))
+    stored = tuple(shape[axes.index(at)] for at in range(3))
+    scale = numbers("reflectance scale factor")[:1] if "reflectance scale factor" in entries else []
+    ignored = numbers("data ignore value")[:1] if "data ignore value" in entries else []
+    if number.kind != "f":
+        ignored = np.append(ignored, np.iinfo(number).max)
+
+    def read(start: int, stop: int) -> Floats:
+        # Mapped afresh each time: pages of a lasting map would count as memory until its end.
+        mapped = np.memmap(data, number, "r", offset, stored).transpose(axes)
+        with np.errstate(invalid="ignore"):
+            block = np.array(mapped[start:stop, :, order], dtype=np.float64, order="C")
+        for value in ignored:
+            block[block == value] = np.nan
+        return block / scale[0] if len(scale) and scale[0] > 0 else block
+
+    raw = number.kind != "f" and not len(scale)
+    return Cube(
+        lines, samples, axis, read, "counts" if raw else "reflectance" if len(scale) else None
+    )
+
+
+def _data_file(header: Path) -> Path:
+    for suffix in DATA_SUFFIXES:
+        for name in (header.stem + suffix, header.stem + suffix.upper()):
+            if header.with_name(name).is_file():
+                return header.with_name(name)
+    raise InputError(f"{header} has no data file beside it, such as {header.stem}.raw.")

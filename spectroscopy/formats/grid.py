@@ -1,0 +1,160 @@
+"""Delimited text as records and cells, whatever the delimiter."""
+
+import csv
+import re
+from functools import cached_property
+
+import charset_normalizer
+
+from spectroscopy.errors import InputError
+from spectroscopy.formats.limits import MOST_CHANNELS, MOST_SPECTRA
+from spectroscopy.numerals import is_number
+from spectroscopy.spreadsheet import original_text
+
+_DELIMITERS = ("\t", ";", ",", "|", " ")
+_FILLED = re.compile(r'[^\s,;|"\x00\x1a]')
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t|] ?)"[^"]*$')
+_SPACES = re.compile(r'("[^"\n]*")|[ \t]+')
+_MOST_LINES_IN_A_CELL = 50
+
+
+class NoSpectraError(InputError):
+    """A file that is readable, and is something other than spectra."""
+
+
+def decode(content: bytes, source: str) -> str:
+    text = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=1.0,
+        preemptive_behaviour=False,
+        enable_fallback=False,
+    ).best()
+    if text is None:
+        raise NoSpectraError(f"{source} is neither text nor a known format. Export it as CSV.")
+    return str(text)
+
+
+class Grid:
+    """The records that hold anything. They stay in the one string until they are asked for."""
+
+    def __init__(self, text: str, source: str, delimiter: str | None = None) -> None:
+        self.source = source
+        self._row_word = "row" if delimiter else "line"
+        if "\r" in text and "\n" not in text:
+            text = text.replace("\r", "\n")
+        self._text = text
+        self._spans = self._find_records()
+        self.delimiter = delimiter or self._find_delimiter()
+        self.by_spaces = self.delimiter == " "
+        if self.by_spaces:
+            lines = (_SPACES.sub(lambda m: m[1] or "\t", line.strip()) for line in text.split("\n"))
+            self._text, self.delimiter = "\n".join(lines), "\t"
+            self._spans = self._find_records()
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def record(self, index: int) -> str:
+        start, stop, _ = self._spans[index]
+        return self._text[start:stop]
+
+    def place(self, index: int) -> str:
+        return f"{self.source}, {self._row_word} {self._spans[index][2]}"
+
+    def cells(self, index: int) -> list[str]:
+        record = self.record(index)
+        if record.count(self.delimiter) > 4 * MOST_CHANNELS:
+            raise InputError(
+                f"{self.place(index)} is past the limit of {MOST_CHANNELS:,} channels."
+            )
+        return [tidy(cell) for cell in split(record, self.delimiter)]
+
+    def filled(self, index: int) -> list[str]:
+        """The cells up to the last one that holds anything."""
+        cells = self.cells(index)
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+    def cell(self, index: int, column: int) -> str:
+        """One of the first few cells, without splitting a long record."""
+        start, stop, _ = self._spans[index]
+        cells = split(self._text[start : min(stop, start + 100 * (column + 1))], self.delimiter, 3)
+        return tidy(cells[column]) if column < len(cells) else ""
+
+    @cached_property
+    def width(self) -> int:
+        """How many cells a typical record has."""
+        widths = sorted(len(self.filled(index)) for index in spread(range(len(self)), 7))
+        return widths[len(widths) // 2] if widths else 0
+
+    def _find_records(self) -> list[tuple[int, int, int]]:
+        text, spans = self._text, []
+        start = line = 0
+        while first := _FILLED.search(text, start):
+            # Empty records are passed over in one step, however many they are.
+            begin = max(start, text.rfind("\n", start, first.start()) + 1)
+            line += 1 + text.count("\n", start, begin)
+            stop = self._line_end(begin)
+            spanned = 0
+            if text.find('"', begin, stop) >= 0:
+                stop, spanned = self._close_quote(begin, stop)
+            spans.append((begin, stop - (text[stop - 1] == "\r"), line))
+            if len(spans) > MOST_SPECTRA:
+                raise InputError(f"{self.source} is past the limit of {MOST_SPECTRA:,} rows.")
+            start, line = stop + 1, line + spanned
+        return spans
+
+    def _line_end(self, start: int) -> int:
+        stop = self._text.find("\n", start)
+        return len(self._text) if stop < 0 else stop
+
+    def _close_quote(self, start: int, stop: int) -> tuple[int, int]:
+        """Extend a record over the line breaks inside a quoted cell, if that cell ever closes."""
+        text = self._text
+        quotes = text.count('"', start, text.rfind('"', start, stop) + 1)
+        if quotes % 2 and _OPEN_QUOTE.search(text[start:stop].replace('""', "")):
+            end = stop
+            for spanned in range(1, _MOST_LINES_IN_A_CELL):
+                previous, end = end, self._line_end(end + 1)
+                quotes += text.count('"', previous, end)
+                if quotes % 2 == 0:
+                    return end, spanned
+        return stop, 0
+
+    def _find_delimiter(self) -> str:
+        """The one that leaves the most text in whole numbers: `1,5;2,5` is cut at `;`."""
+        records = [self.record(index)[:300] for index in spread(range(len(self)), 15)]
+
+        def merit(delimiter: str) -> tuple[int, int]:
+            digits = cut = 0
+            for record in records:
+                if delimiter not in record:
+                    continue
+                cells = record.split() if delimiter == " " else split(record, delimiter)
+                numbers = [len(cell.strip()) + 1 for cell in cells if is_number(cell)]
+                if len(cells) > 1 and (delimiter != " " or len(numbers) > 1):
+                    digits, cut = digits + sum(numbers), cut + 1
+            return (digits if 2 * cut >= len(records) else 0), cut
+
+        return max(_DELIMITERS, key=merit)
+
+
+def split(record: str, delimiter: str, most: int = -1) -> list[str]:
+    """A record's cells. `most` only saves work: a record with quotes is split whole."""
+    if '"' not in record:
+        return record.split(delimiter, most)
+    try:
+        return next(csv.reader([record], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # a stray quote: the cells will not add up, and the row is reported
+        return record.split(delimiter)
+
+
+def tidy(cell: str) -> str:
+    return original_text(cell.strip().strip("\x00\x1a\ufeff\u200b"))
+
+
+def spread(indices: range, count: int) -> range:
+    """About `count` of the indices, evenly spaced."""
+    return indices[:: max(1, len(indices) // count)]

@@ -1,0 +1,139 @@
+"""What the words and numbers in a header mean: channels, units, signals, names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectroscopy.arrays import Floats
+from spectroscopy.axis import AxisUnit
+from spectroscopy.numerals import DecimalMark, decimal_mark, plain_number
+from spectroscopy.signals import Signal
+
+_WAVENUMBER = r"cm\W{0,3}[-\u2212\u207b.][1\u00b9]\}?|1/cm|/cm"
+_MICRON = r"[u\u00b5\u03bc]m"
+_CHANNEL = re.compile(
+    r"(?P<prefix>(?:[^\W\d]+[ .:-]?){0,1}?(?:[^\W\d]+[ .:])?)"
+    r"(?P<number>[-+\u2212]?(?:\d+(?:[.,'\u00a0\u202f ]\d+)*\.?|\.\d+)(?:e[-+]?\d+)?)"
+    rf"[ ._\u00a0]*[(\[]?(?P<unit>nm|{_WAVENUMBER}|{_MICRON}|thz|ps)?[)\].]?",
+    re.IGNORECASE,
+)
+_CHANNEL_PREFIX = re.compile(
+    r"(x|v|w|wl|wn|nm|cm|a|r|abs|band|ch|channel|px|pixel|lambda|\u03bb|wave\w*|spec\w*|nir|"
+    r"absorbance|reflectance|transmittance|ex|em)[\W_]*"
+)
+_UNITS: tuple[tuple[str, AxisUnit], ...] = (
+    (r"raman", "raman"),
+    (rf"{_WAVENUMBER}|wave ?number", "cm-1"),
+    (rf"(?<![a-z]){_MICRON}(?![a-z])|microm|micron", "um"),
+    (r"(?<![a-z])nm(?![a-z])|nanom", "nm"),
+    (r"(?<![a-z])thz(?![a-z])", "THz"),
+)
+_PICOSECONDS = {"ps": 1.0, "fs": 1e-3, "ns": 1e3, "s": 1e12}
+_AXIS_WORD = re.compile(
+    rf"wave|lambda|\u03bb|wellenl|longueur|raman|freq|emission|^(x|w|wl|wn|em|time|delay)(?![a-z])|"
+    rf"(?<![a-z])(nm|{_WAVENUMBER}|{_MICRON}|thz|ps)(?![a-z])"
+)
+NAME_WORDS = ("id", "sampleid", "samplename", "sample", "name", "labels", "sampleno", "no")
+FILE_WORDS = ("file", "filename", "filepath", "path")
+
+
+def word(cell: str) -> str:
+    """A header with only its letters and digits, in lower case."""
+    return re.sub(r"[\W_]+", "", cell).casefold()
+
+
+def names_axis(cell: str) -> bool:
+    return bool(_AXIS_WORD.search(cell.casefold()))
+
+
+def unit_in(text: str) -> AxisUnit | None:
+    return next((unit for pattern, unit in _UNITS if re.search(pattern, text.casefold())), None)
+
+
+def picoseconds_in(text: str) -> float | None:
+    """How many picoseconds one unit is, if the text names the time axis of a terahertz trace."""
+    words = re.findall(r"[a-z]+", text.casefold())
+    timed = bool({"time", "delay"} & set(words)) and "wave" not in text.casefold()
+    units = [name for name in words if name in _PICOSECONDS and (timed or name == "ps")]
+    return _PICOSECONDS[units[0]] if units else 1.0 if timed else None
+
+
+def signal_in(text: str, values: Floats) -> Signal | None:
+    """The signal that a label names. Instruments write percent without saying so."""
+    text = text.casefold()
+    if "kubelka" in text:
+        return "kubelka-munk"
+    if re.search(r"absorb|(?<![a-z])abs(?![a-z])|log\W*1/[rt]", text):
+        return "absorbance"
+    reflected = re.search(r"reflect|%r\b|\br ?\(?%", text)
+    if reflected or re.search(r"transmi|%t\b|\bt ?\(?%", text):
+        finite = values[np.isfinite(values)]
+        if "%" in text or "percent" in text or (finite.size and np.quantile(finite, 0.75) > 2):
+            return "reflectance-percent" if reflected else "transmittance-percent"
+        return "reflectance" if reflected else "transmittance"
+    return "counts" if "count" in text else "intensity" if "intensit" in text else None
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """The cells of a header that name channels."""
+
+    columns: list[int]
+    positions: Floats
+    wording: str
+    """The text around the numbers, such as `nm`."""
+    surplus: frozenset[int]
+    """Further sets of channels under other prefixes, such as a SCiO export's raw readings."""
+
+
+def is_channel(cell: str) -> bool:
+    return len(cell) < 60 and bool(_CHANNEL.fullmatch(cell))
+
+
+def find_channels(cells: Sequence[str]) -> Channels | None:
+    groups: dict[str, dict[int, re.Match[str]]] = defaultdict(dict)
+    for column, cell in enumerate(cells):
+        if len(cell) < 60 and (match := _CHANNEL.fullmatch(cell)):
+            groups[match["prefix"].casefold()][column] = match
+    # `rep1, rep2` are not channels: an unknown prefix needs a long run.
+    fit = [
+        prefix
+        for prefix, group in groups.items()
+        if len(group) >= (2 if not prefix else 3 if _CHANNEL_PREFIX.fullmatch(prefix) else 12)
+    ]
+    if not fit:
+        return None
+    prefix = max(fit, key=lambda name: len(groups[name]))
+    found = groups[prefix]
+    positions = _positions([match["number"] for match in found.values()])
+    usable = np.isfinite(positions)
+    units = {match["unit"].casefold() for match in found.values() if match["unit"]}
+    surplus = [
+        group for name, group in groups.items() if name != prefix and len(group) == len(found)
+    ]
+    return Channels(
+        [column for column, keep in zip(found, usable, strict=True) if keep],
+        positions[usable],
+        " ".join([prefix.replace("_", " "), *sorted(units)]),
+        frozenset(column for group in surplus for column in group),
+    )
+
+
+def _positions(numbers: list[str]) -> Floats:
+    def read(mark: DecimalMark) -> Floats:
+        return np.array([float(plain_number(number, mark) or "nan") for number in numbers])
+
+    if mark := decimal_mark(numbers):
+        return read(mark)
+    # Each reads both ways, as `1,002` does. It marks thousands only if that puts the axis in order.
+    commas = any("," in number for number in numbers)
+    decimals, thousands = (read(","), read(".")) if commas else (read("."), read(","))
+    return thousands if _in_order(thousands) and not _in_order(decimals) else decimals
+
+
+def _in_order(positions: Floats) -> bool:
+    steps = np.diff(positions)
+    return bool((steps > 0).all() or (steps < 0).all())

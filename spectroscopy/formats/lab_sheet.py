@@ -1,0 +1,204 @@
+"""A sheet of lab values, and joining it to spectra by file name or id."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from spectroscopy.errors import InputError
+from spectroscopy.formats.assembly import file_stem
+from spectroscopy.formats.grid import Grid
+from spectroscopy.formats.headers import FILE_WORDS, NAME_WORDS, is_channel, word
+from spectroscopy.formats.roles import Role, plain_role
+from spectroscopy.formats.rows import named_columns
+from spectroscopy.formats.tables import grids
+from spectroscopy.numerals import DecimalMark, decimal_mark, is_number
+from spectroscopy.spectra import Spectra, name_key
+
+_KEY_WORDS = FILE_WORDS + NAME_WORDS
+# What follows a sample's name in a repeat of it: _2, -rep2, (2), .0003, _b, 12b, a time stamp.
+_REPLICATE = re.compile(
+    r"(?:[-_ .:]+(?:(?:r|rep|replicate|scan|spot|run)[-_ ]?)?\d+|[-_ ]\d{8}[-_ ]\d{6}|"
+    r"[-_ ]*\(\d+\)|[-_ ][a-z]|(?<=\d)(?:[a-e]|(?:r|rep)\d+))$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LabSheet:
+    path: Path
+    columns: Mapping[str, tuple[str, ...]]
+
+    def column(self, *words: str) -> tuple[str, ...]:
+        return next((cells for name, cells in self.columns.items() if word(name) in words), ())
+
+    def files(self) -> dict[Role, list[Path]]:
+        """What the `file` column lists, from the sheet's folder, by the `role` column."""
+        listed: dict[Role, dict[Path, None]] = {}
+        roles = self.column("role", "reading")
+        for row, name in enumerate(self.column(*FILE_WORDS)):
+            if name:
+                path = self.path.parent / name.replace("\\", "/")
+                listed.setdefault(plain_role(roles[row]) if roles else "sample", {})[path] = None
+        return {role: list(paths) for role, paths in listed.items()}
+
+    @cached_property
+    def names(self) -> set[str]:
+        keys = (cells for name, cells in self.columns.items() if word(name) in _KEY_WORDS)
+        columns = list(keys) or list(self.columns.values())[:1]
+        return {_key(file_stem(_key(cell))) for cells in columns for cell in cells if cell}
+
+
+def read_lab_sheets(path: Path, decimal: DecimalMark | None) -> list[LabSheet]:
+    """One for each worksheet. The join picks the one that fits."""
+    sheets = [_sheet(path, grid, decimal) for grid in grids(path).values() if len(grid) > 1]
+    if not sheets:
+        raise InputError(f"{path} has no rows of lab values under a header.")
+    return sheets
+
+
+def _sheet(path: Path, grid: Grid, decimal: DecimalMark | None) -> LabSheet:
+    rows = [grid.filled(index) for index in range(len(grid))]
+    wide = [at for at, cells in enumerate(rows[:50]) if 2 * sum(map(bool, cells)) > grid.width]
+    keyed = [at for at in wide if any(word(cell) in _KEY_WORDS for cell in rows[at])]
+    full = [at for at in wide if len(rows[at]) >= grid.width and not any(map(is_number, rows[at]))]
+    top = next(iter([at for at in keyed if len(rows[at]) >= grid.width] or full or wide), 0)
+    header = [rows[top][0] or "id", *rows[top][1:]] if rows[top] else ["id"]
+    body = []
+    for at in range(top + 1, len(rows)):
+        # `3,5` in a comma-separated row would move every later value one column on.
+        if len(rows[at]) > len(header) and len(grid.cells(at)) > len(grid.cells(top)):
+            raise InputError(
+                f"{grid.place(at)} has {len(rows[at])} cells, and the header has {len(header)}. "
+                "Quote a cell that holds the delimiter."
+            )
+        if rows[at] != rows[top]:
+            body.append((rows[at] + [""] * len(header))[: len(header)])
+    kept = [at for at, name in enumerate(header) if not is_channel(name) or not is_number(name)]
+    columns = [[cells[at] for cells in body] for at in kept]
+    proven = decimal or decimal_mark(cell for cells in columns for cell in cells)
+    commas = grid.delimiter == ";" and any("," in cell for cells in columns for cell in cells)
+    mark = proven or ("," if commas else ".")
+    return LabSheet(path, named_columns(grid, [header[at] for at in kept], columns, mark))
+
+
+def _key(name: str) -> str:
+    return name_key(name).replace("\\", "/").removeprefix("./")
+
+
+def _loose(key: str) -> str:
+    """A spreadsheet turns the id 007 into 7."""
+    return key.lstrip("0") or key if key.isdigit() else key
+
+
+def _names_of(spectra: Spectra, files: Sequence[Path], column: str) -> list[list[list[str]]]:
+    """Per spectrum, what it might be called in the sheet: its own names, then its sample's."""
+    shared = spectra.find_column(column) or spectra.find_column("sample")
+    several = Counter(files)
+    every = []
+    for row, (name, path) in enumerate(zip(spectra.ids, files, strict=True)):
+        tails = ["/".join(path.parts[-depth:]) for depth in range(len(path.parts), 0, -1)]
+        by_file = [*tails, file_stem(path)]
+        if several[path] > 1 and word(column) not in FILE_WORDS and len(several) == 1:
+            by_file = []
+        own = [spectra.columns[shared][row]] if shared and word(column) != "id" else []
+        own += [*by_file, name] if several[path] == 1 else [name, *by_file]
+        bases = [_REPLICATE.sub("", file_stem(path)), path.parent.name] if by_file else []
+        every.append([list(map(_key, own)), list(map(_key, [_REPLICATE.sub("", name), *bases]))])
+    return every
+
+
+def _match(names: list[list[list[str]]], cells: Sequence[str], is_file: bool) -> list[list[int]]:
+    """Per spectrum, the sheet's rows that name it."""
+    index: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for row, cell in enumerate(cells):
+        if key := _key(cell):
+            index.setdefault(key, []).append(row)
+            bare = file_stem(key) if is_file or re.search(r"\.[a-z]{2,4}$", key) else key
+            loose.setdefault(_loose(bare), []).append(row)
+    matches = []
+    for tiers in names:
+        found = (
+            table[key]
+            for tier in tiers
+            for table, keys in ((index, tier), (loose, map(_loose, tier)))
+            for key in keys
+            if key in table
+        )
+        matches.append(next(found, []))
+    return matches
+
+
+def join(spectra: Spectra, files: Sequence[Path], sheets: Sequence[LabSheet]) -> Spectra:
+    """`files` has the file of each row. A spectrum that matches nothing gets empty cells."""
+    trials = []
+    for sheet in sheets:
+        keys = [name for name in sheet.columns if word(name) in _KEY_WORDS]
+        named = [name for name in sheet.columns if spectra.find_column(name)]
+        texts = [name for name, cells in sheet.columns.items() if not all(map(is_number, cells))]
+        for name in dict.fromkeys(keys or [*list(sheet.columns)[:1], *named, *texts]):
+            is_file = word(name) in FILE_WORDS
+            matches = _match(_names_of(spectra, files, name), sheet.columns[name], is_file)
+            single, matched = sum(len(rows) == 1 for rows in matches), sum(map(bool, matches))
+            trials.append(((single, matched, len(sheet.columns), is_file), sheet, name, matches))
+    if not trials or not max(trial[0] for trial in trials)[1]:
+        listed = f"{_some(trials[0][1].columns[trials[0][2]], 3)}" if trials else "nothing"
+        raise InputError(
+            f"{sheets[0].path}: no row matches a spectrum. The sheet lists {listed}, and the "
+            f"spectra are {_some(spectra.ids, 3)}. Give it a column 'file' or 'id' with such names."
+        )
+    _, sheet, key, matches = max(trials, key=lambda trial: trial[0])
+    return _joined(spectra, sheet, key, matches)
+
+
+def _joined(spectra: Spectra, sheet: LabSheet, key: str, matches: list[list[int]]) -> Spectra:
+    names = sheet.columns[key]
+    for rows in matches:
+        for name, cells in sheet.columns.items():
+            if name != key and word(name) != "id" and len({cells[row] for row in rows}) > 1:
+                raise InputError(
+                    f"{sheet.path}: '{names[rows[0]]}' is listed {len(rows)} times, with different "
+                    f"values of '{name}'. Keep one row for each sample."
+                )
+    picked = [rows[0] if rows else None for rows in matches]
+    columns = dict(spectra.columns)
+    for name, cells in sheet.columns.items():
+        own = columns.pop(spectra.find_column(name) or name, None)
+        unmatched = own if own and word(name) in _KEY_WORDS else [""] * len(picked)
+        columns[name] = tuple(
+            unmatched[at] if row is None else cells[row] for at, row in enumerate(picked)
+        )
+    repeats = Counter(row for row in picked if row is not None)
+    notes = []
+    if len(repeats) < repeats.total():
+        notes.append(f"{repeats.total()} spectra are replicates of {len(repeats)} samples.")
+        if not sheet.column("sample"):
+            columns.pop(spectra.find_column("sample") or "sample", None)
+            columns["sample"] = tuple(
+                spectra.ids[at] if row is None else names[row] for at, row in enumerate(picked)
+            )
+    if lonely := [name for name, row in zip(spectra.ids, picked, strict=True) if row is None]:
+        notes.append(f"Not in {sheet.path} ({len(lonely)}): {_some(lonely)}.")
+    matched, roles = {row for rows in matches for row in rows}, sheet.column("role", "reading")
+    unused = [
+        name
+        for row, name in enumerate(names)
+        if name and row not in matched and not (roles and plain_role(roles[row]) != "sample")
+    ]
+    if unused:
+        notes.append(f"In {sheet.path}, without a spectrum ({len(unused)}): {_some(unused)}.")
+    ids = spectra.ids
+    if (listed := sheet.column("id")) and word(key) in FILE_WORDS:
+        ids = tuple(
+            (listed[row] if row is not None and repeats[row] == 1 else "") or name
+            for name, row in zip(ids, picked, strict=True)
+        )
+    return replace(spectra, ids=ids, columns=columns, notes=(*spectra.notes, *notes))
+
+
+def _some(names: Iterable[str], most: int = 30) -> str:
+    every = list(names)
+    return ", ".join(every[:most]) + (", ..." if len(every) > most else "")

@@ -1,0 +1,219 @@
+"""Which way a table lies: spectra in rows, in columns, or one fluorescence matrix.
+
+Both the header and the first column may be runs of numbers, as ids often are. Each is rated for
+how much it looks like an axis, and the cell where they meet settles the close cases.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from spectroscopy.arrays import Floats
+from spectroscopy.errors import InputError
+from spectroscopy.formats.grid import Grid, NoSpectraError
+from spectroscopy.formats.headers import (
+    FILE_WORDS,
+    NAME_WORDS,
+    Channels,
+    find_channels,
+    is_channel,
+    names_axis,
+    word,
+)
+from spectroscopy.formats.options import Layout
+
+_LONGEST_PREAMBLE = 500
+_SHORTEST_RUN = 5
+_FLUORESCENCE_NM = (180, 1200)
+
+
+@dataclass(frozen=True, eq=False)
+class Across:
+    """A header with channels across it."""
+
+    record: int
+    cells: list[str]
+    channels: Channels
+
+
+@dataclass(frozen=True, eq=False)
+class Down:
+    """A column with channels down it."""
+
+    column: int
+    records: list[int]
+    channels: Channels
+
+
+class _Likeness(IntEnum):
+    NONE = 0
+    COUNTER = 1
+    ORDERED = 2
+    REGULAR = 3
+
+
+def find_layout(grid: Grid, stated: Layout | None) -> Across | Down:
+    across = _find_across(grid) if stated in (None, "rows") else None
+    if across and (stated or _plainly_rows(across)):
+        return across
+    down = None if stated == "rows" else _find_down(grid)
+    if down and stated:
+        return down
+    row = _likeness(across.channels.positions) if across else _Likeness.NONE
+    column = _likeness(down.channels.positions) if down else _Likeness.NONE
+    if across and down and row and column:
+        return across if _lies_in_rows(grid, across, down, row, column) else down
+    if down and column and not (column == _Likeness.COUNTER and _is_lab_sheet(grid, down)):
+        return down
+    if across and row and not _resembles_next_row(grid, across):
+        return across
+    raise NoSpectraError(
+        f"{grid.source}: no spectra found. A table needs a header whose channels are numbers "
+        "(950, 950 nm, X950), or a first column of wavelengths."
+    )
+
+
+def is_matrix(header: Floats, column: Floats) -> bool:
+    """Whether two crossing axes look like excitation and emission."""
+    low, high = _FLUORESCENCE_NM
+    both = np.concatenate([header, column])
+    return bool(
+        low <= both.min() <= both.max() <= high
+        and max(header.min(), column.min()) < 700
+        and min(_likeness(header), _likeness(column)) == _Likeness.REGULAR
+        and _step(header if len(header) < len(column) else column) > 1
+    )
+
+
+def names_matrix(corner: str) -> bool:
+    starts = {name[:2] for name in re.findall(r"[a-z]+", corner.casefold())}
+    return {"em", "ex"} <= starts
+
+
+def _find_across(grid: Grid) -> Across | None:
+    fewest = min(_SHORTEST_RUN, max(2, grid.width // 2))
+    for index in range(min(len(grid), _LONGEST_PREAMBLE)):
+        cells = grid.filled(index)
+        channels = find_channels(cells) if 2 * len(cells) >= grid.width else None
+        if channels and len(channels.columns) >= fewest:
+            return Across(index, cells, channels)
+    return None
+
+
+def _find_down(grid: Grid) -> Down | None:
+    column = _axis_column(grid)
+    records: list[int] = []
+    labels: list[str] = []
+    for index in range(len(grid)):
+        label = grid.cell(index, column)
+        # A prefix such as `X950` starts a run only at the top, so that `Scan 2` ends one.
+        if is_channel(label) and (not labels or label[0].isalpha() == labels[0][0].isalpha()):
+            records.append(index)
+            labels.append(label)
+        elif len(records) < _SHORTEST_RUN:
+            if index > _LONGEST_PREAMBLE:
+                return None
+            records, labels = ([index], [label]) if is_channel(label) else ([], [])
+        elif index > records[-1] + 2 and not grid.record(index).startswith(("#", ";")):
+            break  # an instrument's log follows
+    if len(labels) > 1 and labels[0] == "0" and len(labels[1].split(".")[0]) > 2:
+        records, labels = records[1:], labels[1:]  # a matrix with 0 in its corner
+    channels = find_channels(labels) if len(labels) >= _SHORTEST_RUN else None
+    if channels is None or len(channels.columns) < _SHORTEST_RUN:
+        return None
+    return Down(column, [records[at] for at in channels.columns], channels)
+
+
+def _axis_column(grid: Grid) -> int:
+    """1 where the wavelengths follow a column of pixel numbers or sample names."""
+    for index in range(min(len(grid) - 1, 50)):
+        first, second, third = (grid.cell(index, column) for column in range(3))
+        named = names_axis(second) and not is_channel(second) and not second.startswith("time")
+        if named and third and not names_axis(first) and not names_axis(third):
+            return int(is_channel(grid.cell(index + 1, 1)))
+    return 0
+
+
+def _step(positions: Floats) -> float:
+    return float(np.median(np.abs(np.diff(positions))))
+
+
+def _even(positions: Floats) -> bool:
+    steps = np.diff(np.sort(positions))
+    usual = np.median(steps)
+    return bool(usual > 0 and np.mean(np.abs(steps - usual) <= 0.05 * usual) >= 0.9)
+
+
+def _likeness(positions: Floats) -> _Likeness:
+    if len(positions) < 2:
+        return _Likeness.NONE
+    steps = np.diff(positions)
+    even = _even(positions)
+    if not even and max(np.mean(steps > 0), np.mean(steps < 0)) < 0.85:
+        return _Likeness.NONE
+    if (positions == np.rint(positions)).all() and 0 <= positions.min() < 100:
+        return _Likeness.COUNTER if _step(np.sort(positions)) <= 1 else _Likeness.ORDERED
+    smooth = len(steps) > 1 and np.median(np.abs(np.diff(steps))) < 0.2 * _step(positions)
+    return _Likeness.REGULAR if even or smooth else _Likeness.ORDERED
+
+
+def _plainly_rows(across: Across) -> bool:
+    """Named columns beside a run of channels: the usual table, with no need to look down it."""
+    channels = across.channels
+    named = [cell for cell in across.cells if cell and not is_channel(cell)]
+    enough = len(named) > 1 and len(channels.columns) >= _SHORTEST_RUN
+    if not enough or names_axis(named[0]) or len(named) > len(channels.columns) + 50:
+        return False
+    likeness = _likeness(channels.positions)
+    return likeness >= _Likeness.ORDERED or (likeness > 0 and channels.columns[0] > 1)
+
+
+def _lies_in_rows(
+    grid: Grid, across: Across, down: Down, row: _Likeness, column: _Likeness
+) -> bool:
+    header, first = across.channels.positions, down.channels.positions
+    if across.record >= down.records[0]:
+        return len(header) >= _SHORTEST_RUN and row > column
+    corner = across.cells[down.column]
+    if names_matrix(corner):
+        return False
+    if column == _Likeness.COUNTER:
+        return row > column or not names_axis(corner)
+    if names_axis(corner):
+        return False
+    named = word(corner) in NAME_WORDS + FILE_WORDS
+    if not named and is_matrix(header, first):
+        return False
+    lab_rows = down.records[0] - across.record > 1
+    if column == _Likeness.ORDERED or (row == _Likeness.REGULAR and _step(first) == 1):
+        return not (lab_rows and row == _Likeness.COUNTER)
+    if lab_rows or (row == _Likeness.COUNTER and _step(first) != 1):
+        return False
+    if named and row > _Likeness.COUNTER:
+        return True
+    raise InputError(
+        f"{grid.place(across.record)}: the header ({header[0]:g} to {header[-1]:g}) and the first "
+        f"column ({first[0]:g} to {first[-1]:g}) could each be the axis. State which way the "
+        "spectra lie, with --layout rows or --layout columns."
+    )
+
+
+def _is_lab_sheet(grid: Grid, down: Down) -> bool:
+    """Rows numbered 1, 2, 3 are channels only where nothing says that they are samples."""
+    above = [grid.cell(index, down.column) for index in range(down.records[0])][-3:]
+    if any(names_axis(cell) or word(cell) in ("pixel", "channel", "band") for cell in above):
+        return False
+    return bool(above) and not (word(grid.cell(0, 0)) == "id" and len(above) > 1)
+
+
+def _resembles_next_row(grid: Grid, across: Across) -> bool:
+    """A table without a header: what looked like channels is its first spectrum."""
+    positions = across.channels.positions
+    if across.record + 1 == len(grid) or _even(positions) or across.channels.wording.strip():
+        return False
+    below = find_channels(grid.filled(across.record + 1))
+    if below is None or below.columns != across.channels.columns:
+        return False
+    return bool(np.median(np.abs(below.positions - positions)) < 0.5 * np.median(np.abs(positions)))

@@ -1,0 +1,135 @@
+"""MATLAB files: plain matrices, structs, and Eigenvector DataSet objects."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectroscopy.errors import InputError, choices, needs_extra
+from spectroscopy.formats.assembly import assemble, library_reading
+from spectroscopy.formats.headers import names_axis, unit_in, word
+from spectroscopy.formats.limits import check_bytes
+from spectroscopy.formats.options import ReadOptions
+from spectroscopy.spectra import Spectra
+
+_AXIS_NAME = re.compile(r"axis|wave|lambda|^(wl|wn|nm|v)$", re.IGNORECASE)
+_MOST_LAB_COLUMNS = 30
+
+
+def read_matlab(path: Path, options: ReadOptions) -> Spectra:
+    with library_reading(path, "MATLAB"):
+        variables = _load(path)
+        name = _choose(path, variables, options.sheet)
+        values = variables.pop(name)
+        axis_name = f"{name}.axis"
+        if axis_name not in variables:
+            axis_name = _axis_variable(variables, values.shape)
+        axis = variables.pop(axis_name).ravel() if axis_name else None
+        by_columns = options.layout == "columns" or values.shape[1] == 1
+        if by_columns or (axis is not None and len(axis) != values.shape[1]):
+            values = values.T
+        unit = unit_in(str(variables.pop(f"{name}.unit", axis_name)).replace("_", " "))
+        columns = dict(_lab_columns(variables, len(values)))
+        ids = next((cells for key, cells in columns.items() if word(key) in ("id", "ids")), None)
+        return assemble(
+            path,
+            np.arange(1, values.shape[1] + 1) if axis is None else axis,
+            values,
+            "index" if axis is None else unit,
+            ids,
+            columns=columns,
+            notes=(f"{path}: the spectra were read from variable {name}.",),
+        )
+
+
+def _load(path: Path) -> dict[str, Any]:
+    with needs_extra("formats", "Reading MATLAB files"):
+        import h5py
+        from scipy.io import loadmat, whosmat
+    found: dict[str, Any] = {}
+    if h5py.is_hdf5(path):  # version 7.3, which stores arrays transposed
+        with h5py.File(path, "r") as file:
+            items: dict[str, Any] = {}
+            file.visititems(lambda name, item: items.update({name: item}))
+            arrays = {
+                name.replace("/", "."): item
+                for name, item in items.items()
+                if isinstance(item, h5py.Dataset)
+                and item.dtype.kind in "fiu"
+                and item.attrs.get("MATLAB_class") != b"char"
+                and not (name.startswith("#") or item.external or item.is_virtual)
+            }
+            check_bytes(path, sum(8 * item.size for item in arrays.values()))
+            return {name: np.atleast_2d(item[()]).T for name, item in arrays.items()}
+    check_bytes(path, sum(8 * math.prod(shape) for _, shape, _ in whosmat(path)))
+    for name, value in loadmat(path).items():
+        if not name.startswith("__"):
+            found.update(_flatten(name, value))
+    return found
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    fields = value.dtype.names or ()
+    if {"data", "axisscale", "label"} <= set(fields):
+        dataset = value.flat[0]
+        yield name, dataset["data"]
+        if dataset["axisscale"][1, 0].size:
+            yield f"{name}.axis", dataset["axisscale"][1, 0]
+            yield f"{name}.unit", np.array(str(dataset["axisscale"][1, 1]))
+        if dataset["label"][1].flat[0].size == dataset["data"].shape[1]:
+            yield f"{name}.names", dataset["label"][1].flat[0]
+    elif fields and value.size == 1:
+        for field in fields:
+            yield from _flatten(f"{name}.{field}", value.flat[0][field])
+    elif value.dtype == object:
+        if all(np.size(item) == 1 for item in value.flat):
+            yield name, np.array([str(np.ravel(item)[0]) for item in value.flat])
+    elif isinstance(value, np.ndarray) and not fields:
+        yield name, value
+
+
+def _is_matrix(value: Any) -> bool:
+    return bool(value.ndim == 2 and value.dtype.kind in "fiu" and value.size > 1)
+
+
+def _choose(path: Path, variables: dict[str, Any], wanted: str | None) -> str:
+    matrices = {name: value for name, value in variables.items() if _is_matrix(value)}
+    if wanted:
+        if wanted not in matrices:
+            raise InputError(f"{path} has no matrix '{wanted}'. {choices(wanted, matrices)}")
+        return wanted
+    sizes = {name: value.size for name, value in matrices.items() if not _AXIS_NAME.search(name)}
+    sizes = sizes or {name: value.size for name, value in matrices.items()}
+    if not sizes:
+        raise InputError(f"{path} holds no two-dimensional matrix. Save the spectra as one.")
+    largest = [name for name, size in sizes.items() if size == max(sizes.values())]
+    if len(largest) > 1:
+        raise InputError(f"{path}: {' and '.join(largest)} are alike. Pick one with --sheet.")
+    return largest[0]
+
+
+def _axis_variable(variables: dict[str, Any], shape: tuple[int, int]) -> str:
+    """An ordered vector that fits. One as long as the rows may be a lab value, so needs a name."""
+    fitting = []
+    for name, value in variables.items():
+        if _is_matrix(value) and 1 in value.shape and value.size in shape:
+            steps = np.diff(value.ravel().astype(np.float64))
+            named = bool(_AXIS_NAME.search(name)) or names_axis(name)
+            if ((steps > 0).all() or (steps < 0).all()) and (named or value.size != shape[0]):
+                fitting.append((not named, name))
+    return min(fitting)[1] if fitting else ""
+
+
+def _lab_columns(variables: dict[str, Any], rows: int) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for name, value in variables.items():
+        if name.endswith((".axis", ".unit", ".names")) or value.ndim not in (1, 2):
+            continue
+        table = value.reshape(rows, 1) if value.size == rows else value
+        if table.ndim == 2 and len(table) == rows and table.shape[1] <= _MOST_LAB_COLUMNS:
+            numbered = [f"{name}_{at + 1}" for at in range(table.shape[1])]
+            names = variables.get(f"{name}.names", numbered if len(numbered) > 1 else [name])
+            for own, cells in zip(names, table.T.tolist(), strict=True):
+                yield str(own).strip(), tuple(str(c).strip().removesuffix(".0") for c in cells)

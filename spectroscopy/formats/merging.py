@@ -1,0 +1,109 @@
+"""Several files' spectra -> one set, on one axis and of one signal kind."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spectroscopy.axis import Axis, Resampler
+from spectroscopy.errors import InputError
+from spectroscopy.signals import Signal, convert_signal
+from spectroscopy.spectra import Spectra, name_key
+
+# Two instruments of one type differ at their ends by this share of the range, at most.
+_RAGGED_ENDS = 0.02
+
+
+def unreadable(name: str, source: str, problem: str) -> Spectra:
+    """A placeholder that keeps a file's place among the rows."""
+    nothing = np.empty((1, 0))
+    return Spectra(nothing, Axis(nothing[0]), (name,), source=source, problems={0: problem})
+
+
+def merge(
+    parts: Sequence[Spectra], source: str, axis: Axis | None = None, signal: Signal | None = None
+) -> Spectra:
+    """Where the parts differ, they go onto `axis` and `signal`, or else onto the commonest.
+
+    A part that cannot is kept as rows with a problem, so that it costs the others nothing.
+    """
+    whole = [part for part in parts if len(part.axis)]
+    if len(parts) == len(whole) == 1:
+        return replace(parts[0], source=source)
+    if not whole and axis is None:
+        raise InputError(f"{parts[0].problems[0]}.")
+    keys = [(part.axis.values.tobytes(), part.axis.unit) for part in whole]
+    if len(set(keys)) == 1:
+        axis = whole[0].axis
+    elif axis is None:
+        axis = _shared_axis(whole[keys.index(Counter(keys).most_common(1)[0][0])].axis, whole)
+    signals = Counter(part.signal for part in whole if part.signal)
+    if signals and (signal is None or len(signals) == 1):
+        signal = signals.most_common(1)[0][0]
+    elif not signals:
+        signal = None
+
+    total = sum(map(len, parts))
+    values = np.full((total, len(axis)), np.nan)
+    problems: dict[int, str] = {}
+    columns: dict[str, tuple[str, list[str]]] = {}
+    plans: dict[tuple[bytes, str | None], Resampler] = {}
+    start = moved = 0
+    for part in parts:
+        rows = range(start, start + len(part))
+        start = rows.stop
+        problems |= {rows[row]: problem for row, problem in part.problems.items()}
+        for name, cells in part.columns.items():
+            if name_key(name) not in columns:
+                columns[name_key(name)] = name, [""] * total
+            columns[name_key(name)][1][rows.start : rows.stop] = cells
+        if not len(part.axis):
+            continue
+        try:
+            key = part.axis.values.tobytes(), part.axis.unit
+            if key not in plans:
+                plans[key] = Resampler(part.axis, axis)
+            converted = convert_signal(part.values, part.signal, signal)
+        except InputError as error:
+            cause = str(error).replace("the model needs", "the set needs").partition(". ")[0]
+            problems |= dict.fromkeys(rows, f"{part.source}: {cause.rstrip('.')}")
+            continue
+        values[rows.start : rows.stop] = plans[key](converted)
+        moved += 0 if plans[key].same else len(part)
+        if converted is not part.values:
+            for row in np.flatnonzero(~np.isfinite(values[rows.start : rows.stop]).all(axis=1)):
+                problems.setdefault(rows[row], f"{part.source}: a value has no {signal}")
+    notes = [note for part in parts for note in part.notes]
+    if moved:
+        notes.append(f"{moved} of {total} spectra had other channels, and were put onto {axis}.")
+    if len(signals) > 1:
+        notes.append(f"The files hold {' and '.join(signals)}. The set is {signal}.")
+    return Spectra(
+        values,
+        axis,
+        tuple(name for part in parts for name in part.ids),
+        {name: tuple(cells) for name, cells in columns.values()},
+        signal,
+        tuple(sorted({serial for part in parts for serial in part.serials})),
+        next((part.reduction for part in parts if part.reduction), None),
+        source,
+        dict(sorted(problems.items())),
+        tuple(dict.fromkeys(notes)),
+    )
+
+
+def _shared_axis(usual: Axis, parts: Sequence[Spectra]) -> Axis:
+    """The usual axis, less the few channels at its ends that other instruments lack."""
+    low, high = first, last = usual.values[[0, -1]]
+    margin = _RAGGED_ENDS * (last - first)
+    for part in parts:
+        own = part.axis.values
+        # The same channels, only fewer, are a file cut short: it must not shorten the others.
+        if not np.isin(own, usual.values).all():
+            low = max(low, own[0]) if own[0] <= first + margin else low
+            high = min(high, own[-1]) if own[-1] >= last - margin else high
+    slack = 1e-6 * margin
+    return Axis(
+        usual.values[(usual.values >= low - slack) & (usual.values <= high + slack)], usual.unit
+    )

@@ -1,0 +1,52 @@
+"""Thermo Nicolet OMNIC .spa and .spg, through spectrochempy-omnic."""
+
+import struct
+import warnings
+from pathlib import Path
+
+from spectroscopy.errors import InputError, needs_extra
+from spectroscopy.formats.assembly import assemble, library_reading
+from spectroscopy.formats.headers import signal_in, unit_in
+from spectroscopy.formats.limits import check_shape, file_content
+from spectroscopy.formats.options import ReadOptions
+from spectroscopy.spectra import Spectra
+
+_ENTRY = struct.Struct("<BxII6x")
+_SPECTRUM_HEADER = 2
+
+
+def read_omnic(path: Path, options: ReadOptions) -> Spectra:
+    with needs_extra("formats", "Reading OMNIC files"):
+        from spectrochempy_omnic import OMNICReader
+    content = file_content(path)
+    with library_reading(path, "OMNIC"), warnings.catch_warnings(action="ignore"):
+        several = _count_spectra(path, content) > 1 or path.suffix.lower() == ".spg"
+        # Bytes, because the library would fetch a name that looks like a URL.
+        file = OMNICReader(content, suffix=".spg" if several else ".spa")
+        if file.interferogram:
+            raise InputError(f"{path} holds an interferogram. Export the spectrum.")
+        titles = [str(title) for title in file.y_labels[1]]
+        return assemble(
+            path,
+            file.x,
+            file.data,
+            unit_in(f"{file.x_title} {file.x_units}"),
+            titles if len(set(titles)) == len(titles) > 1 else None,
+            signal=signal_in(f"{file.title} {file.units}", file.data),
+        )
+
+
+def _count_spectra(path: Path, content: bytes) -> int:
+    """Also checks what the directory claims, which the library takes on trust."""
+    (entries,) = struct.unpack_from("<H", content, 294)
+    spectra = 0
+    for key, start, size in _ENTRY.iter_unpack(content[304 : 304 + entries * _ENTRY.size]):
+        if key and start + size > len(content):
+            raise InputError(
+                f"{path} is cut short: it ends at byte {len(content)} of at least {start + size}. "
+                "Copy it again."
+            )
+        if key == _SPECTRUM_HEADER:
+            spectra += 1
+            check_shape(path, spectra, struct.unpack_from("<I", content, start + 4)[0])
+    return spectra

@@ -1,0 +1,126 @@
+"""A table with a spectrum in each row."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from spectroscopy.errors import InputError
+from spectroscopy.formats.assembly import assemble
+from spectroscopy.formats.block import bad_cell, find_mark, read_block, with_decimal_points
+from spectroscopy.formats.grid import Grid
+from spectroscopy.formats.headers import FILE_WORDS, NAME_WORDS, signal_in, unit_in, word
+from spectroscopy.formats.layout import Across
+from spectroscopy.formats.limits import check_shape
+from spectroscopy.formats.options import ReadOptions
+from spectroscopy.numerals import DecimalMark, is_number
+from spectroscopy.spectra import Spectra, name_key
+
+_SUMMARIES = {"mean", "average", "total", "sum", "sd", "stdev", "std", "min", "max", "median"}
+_SERIAL_WORDS = ("serial", "serialnumber", "instrumentserialnumber", "deviceid")
+_NOT_UNITS = {"", "nan", "na", "inf", "null", "none", "error"}
+
+
+def read_rows(grid: Grid, across: Across, options: ReadOptions) -> Spectra:
+    header, channels = across.cells, across.channels
+    records, notes = _data_records(grid, across)
+    if not records:
+        raise InputError(f"{grid.place(across.record)}: the header has no spectra under it.")
+    shift = int(_has_row_names(grid, across, records))
+    header = ["id" if "id" not in map(word, header) else ""] * shift + header
+    columns = [column + shift for column in channels.columns]
+    taken = {*columns, *(column + shift for column in channels.surplus)}
+    others = [column for column in range(len(header)) if column not in taken]
+    check_shape(grid.source, len(records), len(columns))
+    mark = find_mark(grid, records, columns, options.decimal)
+    block = read_block(grid, records, columns, others, len(header), mark)
+
+    problems = dict(block.ragged)
+    for row in np.flatnonzero(np.isnan(block.values.min(axis=1))).tolist():
+        column = columns[np.isnan(block.values[row]).argmax()]
+        if row not in problems:
+            problems[row] = bad_cell(grid, records[row], column, f"channel {header[column]}")
+    cells = list(zip(*block.others, strict=True))
+    for at, column in enumerate(others):
+        if columns[0] < column < columns[-1] and not header[column] and any(cells[at]):
+            raise InputError(
+                f"{grid.place(across.record)}: column {column + 1}, among the channels, has no "
+                "header. Enter its wavelength."
+            )
+    table = named_columns(grid, [header[column] for column in others], cells, mark)
+    corner = header[0] if others[:1] == [0] else ""
+    described = corner if unit_in(corner) and ":" in corner else ""
+    unnamed = cells[0] if others[:1] == [0] and (described or not corner) else ()
+    table.pop(described, None)
+    ids = _find(table, NAME_WORDS[:3]) or (unnamed if not all(map(is_number, unnamed)) else ())
+    samples = _find(table, ("sampleid",))
+    if len(set(samples)) < len(samples) and not _find(table, ("sample",)):
+        table["sample"] = samples
+    wording = f"{channels.wording} {described}"
+    scio = any(cell.startswith("wr_raw_") for cell in header) and "spectrum" in wording
+    return assemble(
+        grid.source,
+        channels.positions,
+        block.values,
+        "nm" if scio else unit_in(wording),
+        ids or [""] * len(records),
+        dict(sorted(problems.items())),
+        columns=table,
+        signal="reflectance" if scio else signal_in(wording, block.values),
+        serials=tuple(sorted(set(_find(table, _SERIAL_WORDS)) - {""})),
+        notes=notes,
+    )
+
+
+def named_columns(
+    grid: Grid, names: Sequence[str], cells: Sequence[Sequence[str]], mark: DecimalMark
+) -> dict[str, tuple[str, ...]]:
+    """Names keep their text as it is. Other numbers get a decimal point."""
+    table: dict[str, tuple[str, ...]] = {}
+    seen: dict[str, tuple[str, ...]] = {}
+    for name, column in zip(names, cells, strict=True):
+        is_name = word(name) in NAME_WORDS + FILE_WORDS
+        own = tuple(column) if is_name else with_decimal_points(column, mark)
+        if name and name_key(name) not in seen:
+            table[" ".join(name.split())] = seen[name_key(name)] = own
+        elif name and seen[name_key(name)] != own:
+            raise InputError(f"{grid.source} has two different columns '{name}'. Rename one.")
+    return table
+
+
+def _find(table: Mapping[str, tuple[str, ...]], words: Sequence[str]) -> tuple[str, ...]:
+    by_word = {word(name): cells for name, cells in table.items()}
+    return next((by_word[name] for name in words if name in by_word), ())
+
+
+def _data_records(grid: Grid, across: Across) -> tuple[list[int], tuple[str, ...]]:
+    """Without a row of units, repeats of the header, comments, and a footer."""
+    header, first = across.cells, across.channels.columns[0]
+
+    def is_remark(index: int) -> bool:
+        cells = grid.filled(index)
+        prose = cells[0].startswith("#") or (" " in cells[0] and not is_number(cells[0]))
+        return prose and len(cells) <= max(first, 1) and not any(map(is_number, cells[1:]))
+
+    records = []
+    for index in range(across.record + 1, len(grid)):
+        start = grid.cell(index, 0)
+        repeated = start == header[0] and grid.filled(index) == header
+        if not repeated and not (start.startswith("#") and is_remark(index)):
+            records.append(index)
+    if records:
+        units = set(grid.cells(records[0])[first : across.channels.columns[-1] + 1])
+        if len(units) == 1 and word(unit := units.pop()) not in _NOT_UNITS and not is_number(unit):
+            del records[0]
+    notes = []
+    while len(records) > 1:
+        name = grid.cell(records[-1], 0)
+        if word(name) not in _SUMMARIES and not (name and is_remark(records[-1])):
+            break
+        notes.append(f"{grid.place(records.pop())}: '{name[:40]}' is a footer, and was left out.")
+    return records, tuple(reversed(notes))
+
+
+def _has_row_names(grid: Grid, across: Across, records: list[int]) -> bool:
+    """R's write.table names the rows in a first column that has no header."""
+    quoted = grid.by_spaces or grid.record(records[0]).startswith('"')
+    return quoted and all(len(grid.filled(at)) == len(across.cells) + 1 for at in records[:5])

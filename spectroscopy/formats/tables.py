@@ -1,0 +1,101 @@
+"""Text files and workbooks -> grids -> whatever measurement they lay out."""
+
+import csv
+import io
+import re
+import zipfile
+from pathlib import Path
+
+from spectroscopy.errors import InputError, choices, needs_extra
+from spectroscopy.formats.assembly import Measurement, library_reading
+from spectroscopy.formats.columns import read_columns
+from spectroscopy.formats.grid import Grid, NoSpectraError, decode
+from spectroscopy.formats.headers import picoseconds_in
+from spectroscopy.formats.layout import Across, find_layout
+from spectroscopy.formats.limits import MOST_VALUES, check_bytes, file_content
+from spectroscopy.formats.options import ReadOptions
+from spectroscopy.formats.rows import read_rows
+from spectroscopy.formats.traces import as_traces
+from spectroscopy.spectra import name_key
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_DIMENSION = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
+
+
+def read_table(path: Path, options: ReadOptions) -> Measurement:
+    sheets = grids(path)
+    if options.sheet and "" not in sheets:
+        wanted = [name for name in sheets if name_key(name) == name_key(options.sheet)]
+        if not wanted:
+            hint = choices(options.sheet, sheets)
+            raise InputError(f"{path} has no sheet '{options.sheet}'. {hint}")
+        sheets = {wanted[0]: sheets[wanted[0]]}
+    found, refusal = {}, InputError(f"{path} is empty. Export it again.")
+    for name, grid in sheets.items():
+        try:
+            if len(grid):
+                found[name] = _read_grid(grid, options)
+        except NoSpectraError as error:
+            refusal = error
+    if len(found) > 1:
+        raise InputError(f"{path} has spectra on sheets {', '.join(found)}. Pick one with --sheet.")
+    if not found:
+        raise refusal
+    return found.popitem()[1]
+
+
+def _read_grid(grid: Grid, options: ReadOptions) -> Measurement:
+    layout = find_layout(grid, options.layout)
+    if not isinstance(layout, Across):
+        return read_columns(grid, layout, options)
+    spectra = read_rows(grid, layout, options)
+    scale = picoseconds_in(layout.channels.wording)
+    return as_traces(spectra, scale) if scale else spectra
+
+
+def grids(path: Path) -> dict[str, Grid]:
+    """A workbook's visible sheets by name, or a text file's one grid under the empty name."""
+    content = file_content(path)
+    if not content.startswith(_WORKBOOK_MAGIC):
+        return {"": Grid(decode(content, str(path)) if content else "", str(path))}
+    with needs_extra("formats", "Reading workbooks"):
+        from python_calamine import CalamineWorkbook, SheetVisibleEnum
+    with library_reading(path, "workbook"):
+        if content.startswith(b"PK"):
+            _check_claims(path, content)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = {}
+        for name in names:
+            text = io.StringIO()
+            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            margin = min((_margin(row) for row in rows), default=0)
+            csv.writer(text, delimiter="\t").writerows(map(_cell, row[margin:]) for row in rows)
+            sheets[name] = Grid(text.getvalue(), str(path), "\t")
+        return sheets
+
+
+def _margin(row: list[object]) -> int:
+    return next((column for column, cell in enumerate(row) if cell != ""), len(row))
+
+
+def _cell(value: object) -> object:
+    """A sheet keeps the id 7 as 7.0."""
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+def _check_claims(path: Path, content: bytes) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off cell can claim any amount of memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        check_bytes(path, sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                corner = _DIMENSION.search(member.read(4096)) if "worksheets/" in name else None
+            if corner:
+                width = sum((c - 64) * 26**at for at, c in enumerate(reversed(corner[1])))
+                if width * int(corner[2]) > MOST_VALUES // 4:
+                    raise InputError(
+                        f"{path}: a sheet reaches cell {corner[1].decode()}{corner[2].decode()}, "
+                        f"past the limit of {MOST_VALUES // 4:,} cells. Delete the unused rows "
+                        "and columns, or save it as CSV."
+                    )

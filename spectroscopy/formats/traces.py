@@ -1,0 +1,88 @@
+"""Terahertz time traces: dotTHz files, and tables whose axis is time."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectroscopy.errors import InputError, needs_extra
+from spectroscopy.formats.assembly import file_stem, library_reading
+from spectroscopy.formats.limits import check_shape
+from spectroscopy.formats.options import ReadOptions
+from spectroscopy.formats.roles import row_roles
+from spectroscopy.reduction.terahertz import Trace
+from spectroscopy.spectra import Spectra
+
+
+def as_traces(table: Spectra, picoseconds: float = 1.0) -> tuple[Trace, ...]:
+    """A table's rows as traces. Those that it marks as references are averaged into one."""
+    time = table.axis.values * picoseconds
+    roles = row_roles(table)
+    marked = [row for row, role in enumerate(roles) if role == "reference"]
+    if len(marked) == len(table):
+        marked = []
+    shared = Trace("reference", time, table.values[marked].mean(axis=0)) if marked else None
+    own = {table.ids[row]: Trace("reference", time, table.values[row]) for row in marked}
+    return tuple(
+        Trace(
+            table.ids[row],
+            time,
+            table.values[row],
+            own.get(table.ids[row], shared),
+            {name: cells[row] for name, cells in table.columns.items()},
+            table.problems.get(row),
+        )
+        for row in sorted(set(range(len(table))) - set(marked))
+    )
+
+
+def read_dotthz(path: Path, options: ReadOptions) -> tuple[Trace, ...]:
+    with needs_extra("formats", "Reading dotTHz files"):
+        import h5py
+    with library_reading(path, "dotTHz"), h5py.File(path, "r") as file:
+        groups = [(name, item) for name, item in file.items() if isinstance(item, h5py.Group)]
+        traces = tuple(_measurement(path, name, group) for name, group in groups)
+    if not traces:
+        raise InputError(f"{path} holds no measurement. Export it again.")
+    return traces
+
+
+def _measurement(path: Path, name: str, group: Any) -> Trace:
+    datasets = sorted(
+        (key for key in group if re.fullmatch(r"ds\d+", key)), key=lambda k: int(k[2:])
+    )
+    described = _listed(group, "dsDescription") or ["sample", "reference"]
+    by_role = {role.casefold(): key for role, key in zip(described, datasets, strict=False)}
+    reference = next((key for role, key in by_role.items() if role.startswith("ref")), None)
+    others = [key for key in datasets if key != reference]
+    sample = next((key for role, key in by_role.items() if role.startswith("sam")), None)
+
+    def pairs(key: str) -> Any:
+        check_shape(f"{path}, {name}", 1, group[key].size // 2)
+        if group[key].external or group[key].is_virtual:
+            raise InputError(f"{path}: {name} keeps its data in another file. Export it whole.")
+        data = np.asarray(group[key], dtype=np.float64)
+        time, field = data if data.shape[0] == 2 else data.T
+        return time, field
+
+    details = {
+        label: ",".join(_listed(group, f"md{number}"))
+        for number, label in enumerate(_listed(group, "mdDescription"), start=1)
+    }
+    return Trace(
+        name or file_stem(path),
+        *pairs(sample or (others or datasets)[0]),
+        reference=Trace("reference", *pairs(reference)) if reference and others else None,
+        columns=details,
+    )
+
+
+def _listed(group: Any, attribute: str) -> list[str]:
+    """Writers differ: `Sample,Reference` or `ds1:Sample, ds2:Ref`, alone or in an array."""
+    value = group.attrs.get(attribute, "")
+    if getattr(value, "shape", ()) is None:
+        return []
+    items = [item.decode() if isinstance(item, bytes) else str(item) for item in np.ravel(value)]
+    names = [re.sub(r"^(ds|md)\d+:", "", part.strip()) for part in ",".join(items).split(",")]
+    return names if any(names) else []

@@ -1,0 +1,119 @@
+"""An excitation-emission matrix -> one emission scan, or all of them end to end."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from spectroscopy.arrays import Floats, Mask
+from spectroscopy.axis import Axis, Resampler
+from spectroscopy.errors import InputError
+
+DEFAULT_SCATTER_NM = 10.0
+_WATER_RAMAN_PER_NM = 0.00036
+_MOST_MISSING = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    excitation_nm: Floats
+    emission_nm: Floats
+    values: Floats
+    """[excitation, emission], both ascending. NaN where the instrument gave no value."""
+    saturation: float | None = None
+
+
+class FluorescenceReduction(msgspec.Struct, frozen=True, tag="fluorescence", tag_field="kind"):
+    excitation_nm: tuple[float, ...]
+    """One wavelength gives an emission scan. Several are unfolded, and the channels numbered."""
+    emission_nm: tuple[float, ...]
+    scatter_nm: float = DEFAULT_SCATTER_NM
+    blank: tuple[float, ...] | None = None
+    """The training samples' mean blank, reduced. It serves where a sample brings none."""
+
+    @property
+    def kept(self) -> Mask:
+        """[excitation, emission]. Up to the Rayleigh line there is no fluorescence to keep."""
+        shift = np.array(self.emission_nm) - np.array(self.excitation_nm)[:, None]
+        return shift > self.scatter_nm
+
+    @property
+    def axis(self) -> Axis:
+        if len(self.excitation_nm) == 1:
+            return Axis(np.array(self.emission_nm)[self.kept[0]], "nm")
+        return Axis(np.arange(1.0, self.kept.sum() + 1), "index")
+
+
+def plan_fluorescence(
+    matrix: Matrix,
+    excitation_nm: float | None = None,
+    band_nm: tuple[float, float] | None = None,
+    scatter_nm: float | None = None,
+) -> FluorescenceReduction:
+    low, high = band_nm or (0, np.inf)
+    how = FluorescenceReduction(
+        tuple(matrix.excitation_nm.tolist()) if excitation_nm is None else (excitation_nm,),
+        tuple(nm for nm in matrix.emission_nm.tolist() if low <= nm <= high),
+        DEFAULT_SCATTER_NM if scatter_nm is None else scatter_nm,
+    )
+    if how.kept.sum() < 2:
+        raise InputError(
+            f"no emission is left above the excitation: the matrix has emission "
+            f"{Axis(matrix.emission_nm, 'nm')}, excitation {Axis(matrix.excitation_nm, 'nm')}."
+        )
+    return how
+
+
+def reduce_fluorescence(matrix: Matrix, how: FluorescenceReduction) -> Floats:
+    """[len(how.axis)]. Every step is linear, so a blank is reduced alike and then subtracted."""
+    across = _onto("excitation", matrix.excitation_nm, how.excitation_nm)
+    along = _onto("emission", matrix.emission_nm, how.emission_nm)
+    # Only the cells that reach the result are held to account.
+    scans = across(np.eye(len(matrix.excitation_nm))).any(axis=1)
+    emission = matrix.emission_nm
+    used = scans[:, None] & (emission >= how.emission_nm[0]) & (emission <= how.emission_nm[-1])
+    clean = _without_scatter(matrix, how.scatter_nm, used)
+    return along(across(clean.T).T)[how.kept]
+
+
+def _onto(name: str, have: Floats, want: tuple[float, ...]) -> Resampler:
+    source, target = Axis(have, "nm"), Axis(np.array(want), "nm")
+    try:
+        return Resampler(source, target)
+    except InputError:
+        needed = target if len(want) > 1 else f"{want[0]:g} nm"
+        raise InputError(f"its {name} ({source}) does not cover {needed} without a gap.") from None
+
+
+def _without_scatter(matrix: Matrix, width_nm: float, used: Mask) -> Floats:
+    excitation, emission = matrix.excitation_nm[:, None], matrix.emission_nm
+    raman = 1 / (1 / excitation - _WATER_RAMAN_PER_NM)
+    lines = np.stack([excitation, 2 * excitation, raman, 2 * raman])
+    scatter = (np.abs(emission - lines) <= width_nm).any(axis=0)
+    signal = ~scatter & (emission > excitation)
+    missing = np.isnan(matrix.values) & signal
+
+    def refuse(cells: Mask, cause: str) -> None:
+        scan, channel = np.argwhere(cells)[0]
+        raise InputError(
+            f"{cause} at excitation {excitation[scan, 0]:g} nm, emission {emission[channel]:g} nm."
+        )
+
+    counted = signal & used
+    if matrix.saturation and (saturated := counted & (matrix.values >= matrix.saturation)).any():
+        # Scatter wider than the mask saturates too, and is bridged with the rest of it.
+        wings = (np.abs(emission - lines) <= 2 * width_nm).any(axis=0)
+        if (saturated & ~wings).any():
+            refuse(saturated & ~wings, "the detector is saturated")
+        missing |= saturated
+    lost = (missing & counted).sum(axis=1)
+    if lost.sum() > _MOST_MISSING * counted.sum():
+        refuse(missing & counted, "over a quarter of the values are missing, the first")
+    if (blank_scans := (lost > 2) & (lost == counted.sum(axis=1))).any():
+        refuse(missing & counted & blank_scans[:, None], "a whole scan is missing, starting")
+    known = (signal & ~missing) | (emission < excitation)
+    clean = np.where(signal & ~missing, matrix.values, 0.0)
+    for scan, usable in zip(clean, known, strict=True):
+        if usable.any():
+            scan[:] = np.interp(emission, emission[usable], scan[usable])
+    return clean
