@@ -9,6 +9,8 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from spectroscopy.errors import needs_extra
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("assets")),
     autoescape=True,
@@ -23,7 +25,9 @@ _TEMPLATES.filters["as_json"] = lambda value: Markup(
 
 
 def document(template: str, **content: Any) -> str:
-    return _TEMPLATES.get_template(template).render(plotly=_plotly_script(), **content)
+    with needs_extra("train", "Drawing a report"):
+        plotly = _plotly_script()
+    return _TEMPLATES.get_template(template).render(plotly=plotly, **content)
 
 
 @cache

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from trainer.report import plotting
 from trainer.findings import Curve
+from trainer.report import plotting
 from trainer.report.findings import Findings
 from trainer.report.plotting import BLUE, GREY, ORANGE, Chart, dots, figure, line
 

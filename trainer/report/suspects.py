@@ -11,6 +11,7 @@ from trainer.report.wording import number
 from trainer.validation.statistics import PASS_PROBABILITY
 
 _MAD_TO_SD = 1.4826
+_MAD_EFFICIENCY = 0.37
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _doubtful_lab_values(assessment: Assessment) -> dict[int, tuple[float, str]]
     if not spread > 0:
         return {}
     # Normal errors would pass this limit in one report out of four, whatever its size.
-    limit = max(3.0, -special.ndtri(0.125 / len(rows)))
+    limit = max(3.0, -special.stdtrit(_MAD_EFFICIENCY * len(rows), 0.125 / len(rows)))
     far = distance > limit * spread
     return {
         row: (z, f"Its error is {z:.1f} robust SDs out: check the lab value and the id.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spectroscopy.arrays import Floats
 from trainer.report.findings import Assessment, Findings
 from trainer.report.wording import amount, count, number, percent
 from trainer.validation.statistics import (
@@ -222,11 +223,12 @@ def _against(ours: Assessment, pls: Assessment) -> str:
     )
 
 
-def _loss(assessment: Assessment) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
+def _loss(assessment: Assessment) -> Floats:
     predictions = assessment.predictions
     if predictions.probabilities is not None:
         return np.array(predictions.probabilities.argmax(axis=1) != assessment.reference, float)
-    return np.square(np.asarray(predictions.value) - np.asarray(assessment.reference))
+    squares: Floats = np.square(np.asarray(predictions.value) - np.asarray(assessment.reference))
+    return squares
 
 
 def _flagged(assessment: Assessment) -> Iterator[str]:

@@ -1,0 +1,62 @@
+"""`assayline validate`: check a finished model against new lab values."""
+
+import shlex
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assayline.commands._output import refuse_overwriting, remark
+from assayline.commands._reading import EXISTING, reading_options
+from spectroscopy.errors import needs_extra
+
+if TYPE_CHECKING:
+    from spectroscopy.formats import ReadOptions
+
+
+@click.command("validate")
+@click.argument("model_file", metavar="MODEL", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("data", type=EXISTING)
+@click.option("--target", metavar="COL", help="The lab column, if not named as in training.")
+@click.option("--group", metavar="COL", help="Rows that share a value here are one sample.")
+@click.option("--split", metavar="COL", help="Use only the rows marked `test` here.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The report (default: MODEL-on-DATA.html, beside the model).",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@reading_options
+def command(
+    model_file: Path,
+    data: Path,
+    output: Path | None,
+    as_json: bool,
+    reading: "ReadOptions",
+    **settings: Any,
+) -> None:
+    """Check a model against new samples, with bias and slope tests.
+
+    DATA holds spectra that the model has not seen, and their lab values. The verdict is printed,
+    and the whole report is written as one HTML file.
+    """
+    from spectroscopy.model import Model
+
+    with needs_extra("train", "assayline validate"):
+        from trainer.report import figures
+        from trainer.upkeep.follow_up import validate
+
+    output = output or model_file.with_name(f"{model_file.stem}-on-{data.resolve().stem}.html")
+    refuse_overwriting(output, [model_file, data, reading.labels])
+    repeat = shlex.join(["assayline", *sys.argv[1:]])
+    model = Model.load(model_file, threads=0)
+    follow_up = validate(model, data, reading=reading, command=repeat, **settings)
+    follow_up.save(output)
+    remark([*follow_up.findings.notes, f"Wrote {output}.\n"])
+    for paragraph in follow_up.verdict:
+        click.echo(textwrap.fill(paragraph, 100), err=as_json)
+    if as_json:
+        click.echo(figures.as_json(follow_up.findings))

@@ -1,0 +1,1 @@
+"""Keeping a model alive: checking it against new lab values, correcting it, moving it."""

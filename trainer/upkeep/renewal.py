@@ -1,0 +1,100 @@
+"""What every adaptation shares: wider familiarity limits where needed, and its result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spectroscopy.arrays import Floats, Indices, Mask
+from spectroscopy.card import Card
+from spectroscopy.errors import InputError
+from spectroscopy.model import Model
+from trainer.assurance.familiarity import limits_for
+from trainer.report.wording import count
+from trainer.validation.statistics import ENOUGH_SAMPLES
+
+FEWEST_SAMPLES = 5
+MOST_FOLDS = 30
+# The checks that an instrument's noise and drift can strain. No adaptation makes a value
+# outside the calibrated range trustworthy, or a clipped spectrum whole.
+_STRAINED = ("distance", "residual", "neighbour", "spike", "shift", "level")
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    model: Model
+    """The new model. The old one is as it was."""
+    verdict: tuple[str, ...]
+    """What was done and what it is worth, in plain words."""
+    notes: tuple[str, ...] = ()
+
+    def save(self, path: str | Path) -> None:
+        self.model.save(path)
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    factors: Floats
+    """What each check's limit is multiplied by."""
+    scores: Floats
+    """Each row's familiarity under limits that were set without it."""
+
+    @property
+    def flagged(self) -> float:
+        return float(np.mean(self.scores > 1))
+
+    def in_words(self, card: Card) -> str:
+        wider = [
+            f"{check.name} by {factor:.1f}"
+            for check, factor in zip(card.checks, self.factors, strict=True)
+            if factor >= 1.05
+        ]
+        change = f"were multiplied ({', '.join(wider)})" if wider else "needed no widening"
+        flagged = int(np.sum(self.scores > 1))
+        return (
+            f"The familiarity limits {change}; left out in turn, {flagged} of "
+            f"{count(len(self.scores), 'spectrum', 'spectra')} would be flagged."
+        )
+
+
+def renewed_limits(
+    card: Card, checks: Floats, groups: Indices, before: Floats | None = None
+) -> Limits:
+    """Limits that take in spectra with these `checks`. None becomes narrower.
+
+    `before` are the checks of the same samples on the first instrument: what was unusual there
+    is the samples' doing, and widens nothing.
+    """
+    strained = np.array([check.name in _STRAINED for check in card.checks])
+
+    def factors(rows: Mask) -> Floats:
+        needed = limits_for(checks[rows])
+        if before is not None:
+            needed /= np.maximum(limits_for(before[rows]), 1)
+        return np.where(strained, np.maximum(needed, 1), 1)
+
+    scores = np.empty(len(checks))
+    for out in left_out(groups):
+        scores[out] = (checks[out] / factors(~out)).max(axis=1)
+    return Limits(factors(np.ones(len(checks), dtype=bool)), scores)
+
+
+def left_out(groups: Indices) -> Iterator[Mask]:
+    """Each sample's rows in turn; past MOST_FOLDS samples, a few samples at a time."""
+    fold = np.unique(groups, return_inverse=True)[1] % MOST_FOLDS
+    return (fold == number for number in range(fold.max() + 1))
+
+
+def require_samples(samples: int, source: str) -> None:
+    if samples < FEWEST_SAMPLES:
+        raise InputError(
+            f"{source} gives {count(samples, 'usable sample')}. Adapting a model takes at least "
+            f"{FEWEST_SAMPLES}, and {ENOUGH_SAMPLES} that span the range are better."
+        )
+
+
+def outputs_of(model: Model, values: Floats) -> dict[str, Floats]:
+    """The graph's outputs for any number of rows, in bounded memory."""
+    parts = [model.outputs(values[start : start + 512]) for start in range(0, len(values), 512)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,239 @@
+"""Moving a model to a second instrument, from samples that were measured on both."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from msgspec.structs import replace
+
+from spectroscopy.arrays import Floats, Indices, Mask
+from spectroscopy.card import Calibration, Card, Validation
+from spectroscopy.errors import InputError
+from spectroscopy.model import Model
+from spectroscopy.signals import convert_signal
+from spectroscopy.spectra import Spectra
+from trainer.assurance.interval import half_width
+from trainer.export.model_file import TOLERANCE, ExportMismatchError, constant, set_constant, stamp
+from trainer.report.wording import amount, count, number, percent
+from trainer.upkeep.front import Alignment, put_in_front
+from trainer.upkeep.pairing import Pairs, pair, strangeness
+from trainer.upkeep.renewal import (
+    Adaptation,
+    left_out,
+    outputs_of,
+    renewed_limits,
+    require_samples,
+)
+from trainer.upkeep.standardisation import spread_ratio, standardisations
+
+Outputs = dict[str, Floats]
+
+MOST_SHARED_ROWS = 2000
+_GOOD_SAMPLES = 10
+# On corn and meat, true pairs averaged a strangeness under 0.2, and shuffled ones over this.
+_UNPAIRED = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    best: int
+    """The position of the chosen candidate among `standardisations`."""
+    held_out: Outputs
+    """For each row, from a transfer that was neither fitted nor chosen on its sample."""
+    checks: Floats
+    """For each row, from the chosen candidate fitted without its sample."""
+
+
+def transferred(model: Model, second: Spectra, first: Spectra, match: str | None) -> Adaptation:
+    """A model for the instrument that measured `second`."""
+    card = model.card
+    try:
+        alignment = Alignment.of(second.axis, model.axis)
+        readings = convert_signal(second.values[:, alignment.kept], second.signal, card.signal)
+    except InputError as error:
+        raise InputError(f"{second.source}: {error}") from None
+    originals = model.conform(first)
+    pairs = pair(first, second, (_usable(originals), _usable(readings)), match)
+    samples = len(pairs.partners)
+    require_samples(samples, f"Pairing {first.source} with {second.source} by '{pairs.key}'")
+    if len(pairs.rows) > MOST_SHARED_ROWS:
+        raise InputError(
+            f"{second.source} has {len(pairs.rows)} shared spectra, and a transfer takes up to "
+            f"{MOST_SHARED_ROWS}. A few dozen samples that span the range are enough."
+        )
+    readings, targets = readings[pairs.rows], pairs.first_means(originals)
+    wanted = {name: array[pairs.samples] for name, array in outputs_of(model, targets).items()}
+    if np.mean(wanted["familiarity"] > 1) > 0.5:
+        raise InputError(
+            f"{first.source}: most of the shared samples are unfamiliar to {model.source}. That "
+            "file must be from the model's own instrument, and of its product. Are the two swapped?"
+        )
+
+    aligned = readings @ alignment.matrix
+    means = pairs.second_means(aligned)
+    strange = strangeness(targets, means)
+    if strange.mean() > _UNPAIRED:
+        raise InputError(
+            f"The spectra of {second.source} do not resemble their partners in {first.source}. "
+            f"Check that rows with the same '{pairs.key}' are the same sample, and that both "
+            "files hold the same kind of signal."
+        )
+    trial = _try_all(model, aligned, targets, pairs, wanted)
+    limits = renewed_limits(card, trial.checks, pairs.samples, before=wanted["checks"])
+    if not np.mean(limits.scores <= 1) >= 0.5:
+        worst = np.median(trial.checks / limits.factors, axis=0).argmax()
+        raise InputError(
+            f"{second.source}: even after a transfer, most of these spectra would be flagged: "
+            f"{card.checks[worst].reason}. Check the instrument, or train a model on it."
+        )
+    candidates = standardisations(means, targets)
+    chosen = next(one for position, one in enumerate(candidates) if position == trial.best)
+
+    proto = onnx.load_from_string(model.content)
+    put_in_front(proto, alignment, chosen, f"transfer{len(card.adaptations)}")
+    set_constant(proto, "check_limits", constant(proto, "check_limits") * limits.factors)
+    done = (
+        f"Transferred to {', '.join(second.serials) or 'a second instrument'} from "
+        f"{count(samples, 'shared sample')} by piecewise direct standardisation ({chosen.setting})."
+    )
+    outline = _outline(card.calibration, alignment, readings, aligned, targets[pairs.samples])
+    card = replace(
+        card,
+        axis=tuple(alignment.axis.values.tolist()),
+        axis_unit=alignment.axis.unit,
+        signal=card.signal or second.signal,
+        serials=second.serials,
+        reduction=second.reduction or card.reduction,
+        channels=max(round(card.channels * len(alignment.axis) / len(card.axis)), 1),
+        calibration=replace(outline, familiarity=float(np.median(limits.scores))),
+        validation=Validation(
+            method=f"the first instrument's figure, plus the disagreement on {samples} shared "
+            "samples left out of the transfer in turn",
+            rows=len(readings),
+            flagged=limits.flagged,
+        ),
+        adaptations=(*card.adaptations, done),
+    )
+    card, lines = _with_errors(proto, card, model.card, trial.held_out, wanted, pairs.samples)
+    moved = stamp(proto, card)
+    _compare(outputs_of(moved, readings), outputs_of(model, chosen.apply(aligned)))
+
+    lines = [done, *lines, limits.in_words(card)]
+    if doubtful := [pairs.names[sample] for sample in np.flatnonzero(strange >= 0.5)]:
+        lines.append(f"These look unlike their partners, and were kept: {', '.join(doubtful)}.")
+    if samples < _GOOD_SAMPLES:
+        lines.append(f"With only {samples} shared samples these figures prove little.")
+    lines.append("Confirm it with `assayline validate` on new samples from the second instrument.")
+    notes = [*first.notes, *second.notes, f"Samples were paired by '{pairs.key}'."]
+    if unpaired := len(second) - len(pairs.rows):
+        notes.append(f"Rows of {second.source} that are unusable or have no partner: {unpaired}.")
+    return Adaptation(moved, tuple(lines), tuple(notes))
+
+
+def _usable(values: Floats) -> Mask:
+    with np.errstate(invalid="ignore"):
+        span = np.ptp(values, axis=1)
+    usable: Mask = np.isfinite(span) & (span > 0)
+    return usable
+
+
+def _try_all(
+    model: Model, aligned: Floats, targets: Floats, pairs: Pairs, wanted: Outputs
+) -> _Trial:
+    """Leave each sample out, and see which candidate best restores the model's answer for it."""
+    means = pairs.second_means(aligned)
+    folds = list(left_out(pairs.samples))
+    tried: Outputs = {}
+    for out in folds:
+        kept = np.unique(pairs.samples[~out])
+        candidates = standardisations(means[kept], targets[kept])
+        results = [outputs_of(model, one.apply(aligned[out])) for one in candidates]
+        for name, array in wanted.items():
+            every = tried.setdefault(name, np.empty((len(results), *array.shape)))
+            every[:, out] = [result[name] for result in results]
+    with np.errstate(invalid="ignore"):
+        loss = np.square(_answer(tried) - _answer(wanted)).sum(axis=2)
+    loss = np.nan_to_num(loss, nan=np.inf)
+    choice = np.empty(len(aligned), dtype=np.intp)
+    for out in folds:
+        choice[out] = loss[:, ~out].sum(axis=1).argmin()
+    best = int(loss.sum(axis=1).argmin())
+    held_out = {name: array[choice, np.arange(len(choice))] for name, array in tried.items()}
+    return _Trial(best, held_out, tried["checks"][best])
+
+
+def _answer(outputs: Outputs) -> Floats:
+    """What a transfer must preserve, with a last axis of its parts."""
+    if "value" in outputs:
+        return outputs["value"][..., None]
+    if "probabilities" in outputs:
+        # As logarithms, since sure calls would all look alike.
+        return np.log(outputs["probabilities"] + 1e-6)
+    return outputs["checks"]
+
+
+def _with_errors(
+    proto: onnx.ModelProto, card: Card, old: Card, got: Outputs, wanted: Outputs, samples: Indices
+) -> tuple[Card, list[str]]:
+    """Add the instruments' disagreement to the model's own error.
+
+    Lab values are no use for this: shared samples are often training samples, on which the
+    model's own error is too small.
+    """
+    if card.task == "class":
+        same = got["probabilities"].argmax(axis=1) == wanted["probabilities"].argmax(axis=1)
+        agreement, before = float(same.mean()), old.validation.accuracy
+        accuracy = None if before is None else before * agreement
+        line = f"Left out in turn, {percent(agreement)} of the spectra kept their class."
+        return replace(card, validation=replace(card.validation, accuracy=accuracy)), [line]
+    if card.task != "quantity":
+        return card, []
+    gaps = wanted["value"] - got["value"]
+    gap = math.sqrt(np.mean(gaps**2))
+    width = math.hypot(constant(proto, "half_width").item(), half_width(gaps, samples))
+    set_constant(proto, "half_width", width)
+    rmse = math.hypot(old.validation.rmse or 0, gap)
+    card = replace(
+        card,
+        validation=replace(card.validation, rmse=rmse),
+        calibration=replace(card.calibration, secv=math.hypot(old.calibration.secv or 0, gap)),
+    )
+    lines = [
+        f"With each sample left out in turn, the instruments disagree by {amount(gap, card.unit)} "
+        f"(RMS), so expect an RMSEP of about {number(rmse)}. The 95 % interval is now "
+        f"±{amount(width, card.unit)}."
+    ]
+    if gap >= wanted["value"].std():
+        lines.append(
+            "That disagreement is as large as the spread of the samples themselves. Share "
+            "samples that span the range, or train a model on the second instrument."
+        )
+    return card, lines
+
+
+def _outline(
+    old: Calibration, alignment: Alignment, readings: Floats, aligned: Floats, targets: Floats
+) -> Calibration:
+    """The calibration's mean and band, as the second instrument would have measured them."""
+    ratio = spread_ratio(aligned, targets)
+    mean, low, high = (
+        tuple(
+            (
+                readings.mean(axis=0) + alignment.back(ratio * (curve - targets.mean(axis=0)))
+            ).tolist()
+        )
+        for curve in (old.mean, old.low, old.high)
+    )
+    return replace(old, mean=mean, low=low, high=high)
+
+
+def _compare(written: Outputs, fitted: Outputs) -> None:
+    for name in {"value", "probabilities"} & fitted.keys():
+        if not np.allclose(
+            written[name], fitted[name], 0, 100 * TOLERANCE * abs(fitted[name]).max()
+        ):
+            raise ExportMismatchError(
+                f"The transferred graph's '{name}' differs from the fitted transfer's, so nothing "
+                "was written. Please report this."
+            )
