@@ -55,13 +55,17 @@ def spread(
     """`[work(item) for item in items]`, for pure and picklable work that is worth sending away.
 
     It goes to the backend of an enclosing `joblib.parallel_config`, such as Dask, or else to
-    this machine's threads. With a `stage`, each finished item is reported as progress.
+    this machine's threads. With a `stage`, finished items are reported as progress.
     """
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     if _is_worker() or getattr(backend, "supports_sharedmem", False):
         return on_threads(work, items, stage)
     jobs = [joblib.delayed(_as_worker)(work, item) for item in items]
-    return _collect(joblib.Parallel(n_jobs=-1, return_as="generator")(jobs), len(jobs), stage)
+    # Dask's backend hands over all results at the end.
+    order = "generator" if backend.supports_return_generator else "list"
+    if stage:
+        advance(stage, 0, len(jobs))
+    return _collect(joblib.Parallel(n_jobs=-1, return_as=order)(jobs), stage, len(jobs))
 
 
 def on_threads(
@@ -74,27 +78,27 @@ def on_threads(
     """
     jobs = list(items)
     threads = 1 if _is_worker() else _thread_count()
+    if stage:
+        advance(stage, 0, len(jobs))
     with one_blas_thread():
         if threads == 1 or len(jobs) == 1:
-            return _collect(map(work, jobs), len(jobs), stage)
+            return _collect(map(work, jobs), stage, len(jobs))
         stop = threading.Event()
         try:
             results = _pool(threads, os.getpid()).map(partial(_as_worker, work, stop=stop), jobs)
-            return _collect(results, len(jobs), stage)
+            return _collect(results, stage, len(jobs))
         except BaseException:
             stop.set()
             raise
 
 
-def _collect(results: Iterable[Result], total: int, stage: str | None) -> list[Result]:
-    if stage is None:
-        return list(results)
-    advance(stage, 0, total)
-    finished = []
+def _collect(results: Iterable[Result], stage: str | None, total: int) -> list[Result]:
+    collected = []
     for result in results:
-        finished.append(result)
-        advance(stage, len(finished), total)
-    return finished
+        collected.append(result)
+        if stage:
+            advance(stage, len(collected), total)
+    return collected
 
 
 def _as_worker(
@@ -105,6 +109,7 @@ def _as_worker(
         if stop is not None and stop.is_set():
             raise KeyboardInterrupt
 
+    give_up_if_stopped("", 0, 0)
     with _working(), one_blas_thread(), reporting(give_up_if_stopped):
         return work(item)
 

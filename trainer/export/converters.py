@@ -8,11 +8,13 @@ from skl2onnx.common.data_types import DoubleTensorType, Int64TensorType, String
 from trainer.export.forms import apply_forms
 from trainer.export.graph import Graph, register
 from trainer.part import Classifier, Part, Regressor
+from trainer.recipes.steps import STEPS
 
 
-def register_part(kind: type[Part]) -> None:
+def register_steps() -> None:
     """A regressor gives `value`, a classifier `label` and `probabilities`, the rest `variable`."""
-    register(kind, _outputs, _write)
+    for kind in {entry.load(classes) for entry in STEPS.values() for classes in (False, True)}:
+        register(kind, _outputs, _write)
 
 
 def _labels(part: Classifier) -> Any:

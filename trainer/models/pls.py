@@ -18,13 +18,12 @@ from trainer.parallel import on_threads
 from trainer.part import Classifier, Pretreatment, Regressor, Supervised, settings
 from trainer.preprocessing.savitzky_golay import SavitzkyGolay
 from trainer.preprocessing.scatter import MSC, SNV, FlatSpectrumError
-from trainer.progress import advance
 from trainer.settings import Count, Order
 from trainer.splitting.folds import CV, resolve_folds
 from trainer.target import Target
 
 # ikpls warns when the data runs out of components, which the count then simply stops at.
-warnings.filterwarnings("ignore", module=r"ikpls\.", message=r"(?s).*(close to zero|component)")
+warnings.filterwarnings("ignore", module=r"ikpls\.", message=".*close to zero")
 
 
 def fit_pls(rows: Floats, columns: Floats, components: int) -> Affine:
@@ -65,9 +64,7 @@ class _PartialLeastSquares(Supervised):
             corrected, _, filters = view
             return validation.scores(apply_forms(filters, corrected), self.components)
 
-        advance("Cross-validating PLS", 0, 1)
-        scores = np.array(on_threads(cross_validate, views))
-        advance("Cross-validating PLS", 1, 1)
+        scores = np.array(on_threads(cross_validate, views, "Cross-validating PLS"))
         errors = target.error(scores, validation.held)
         # Accuracy often ties, and the closer fit to the +-1 columns then decides.
         best = np.lexsort((target.rmse(scores, validation.held).ravel(), errors.ravel()))[0]

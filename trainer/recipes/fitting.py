@@ -17,7 +17,7 @@ from trainer.models.calibration import calibrate
 from trainer.parallel import one_blas_thread, spread
 from trainer.part import Supervised
 from trainer.preprocessing.positions import positions
-from trainer.progress import Progress, advance, reporting
+from trainer.progress import Progress, reporting
 from trainer.recipes.recipe import Recipe
 from trainer.splitting.folds import group_codes, grouped_folds
 from trainer.target import holds_labels
@@ -140,9 +140,7 @@ def _fit(job: _Job, refit: bool) -> Fitted:
 def _out_of_fold(job: _Job) -> Floats:
     # Other folds than the searches used, so that nothing was chosen to suit these.
     folds = grouped_folds(job.answers, job.groups, 5, job.seed + 1)
-    advance("Refitting in folds", 0, 1)
-    parts = spread(partial(_predict_fold, job), folds)
-    advance("Refitting in folds", 1, 1)
+    parts = spread(partial(_predict_fold, job), folds, "Refitting in folds")
     predicted = np.empty((len(job.values), parts[0].shape[1]))
     for (_, test), part in zip(folds, parts, strict=True):
         predicted[test] = part

@@ -32,6 +32,9 @@ class Step:
     def role(self) -> str:
         return STEPS[self.name].role
 
+    def takes(self, key: str) -> bool:
+        return key in _keys(STEPS[self.name].load())
+
     def build(self, classes: bool) -> Any:
         """The unfitted part. A setting that only the other task has is left out."""
         kind = STEPS[self.name].load(classes)

@@ -1,0 +1,132 @@
+"""A genetic algorithm over intervals, scored by cross-validated PLS, LS-SVM or SVM."""
+
+from collections.abc import Callable
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+from sklearn.base import clone
+
+from spectroscopy.arrays import Floats, Indices, Mask
+from trainer.findings import Curve, Findings
+from trainer.models.kernel import KernelModel, rbf_kernel, search_sample, squared_distances
+from trainer.models.lssvm import LSSVR
+from trainer.models.pls_folds import PlsFolds
+from trainer.models.svm import SVR
+from trainer.part import settings
+from trainer.selection.binary_ga import Evolution, Fitness
+from trainer.selection.intervals import Leftover, interval_of
+from trainer.selection.selector import Selector
+from trainer.settings import Count, Exponent, Population, Share
+from trainer.splitting.folds import Folds, held_out
+from trainer.target import Target
+from trainer.tuning.driver import drive
+from trainer.tuning.grid import Grid
+from trainer.tuning.tuner import Search, Tuner
+
+Judge: TypeAlias = Callable[[Indices, Floats | None], tuple[float, Floats | None]]
+"""(channels, a solution to start from) -> (cross-validated error, this solution)."""
+
+
+@settings
+class IntervalGA(Selector):
+    """Evolve which of `intervals` to keep, judging each set by the error of `model` on `cv`.
+
+    A kernel model is tuned once on all the channels, by `tuner` (None is a grid). Its C then
+    holds, and its gamma grows as the channels get fewer. `gap` is the share of the population
+    that offspring replace, `mutation=None` is 0.7 flips per chromosome, and `fitness` is by
+    "rank" or the "inverse" 1 / (1 + error).
+    """
+
+    intervals: Count = 30
+    leftover: Leftover = "first"
+    model: Literal["pls", "lssvm", "svm"] = "pls"
+    population: Population = 30
+    generations: Count = 100
+    gap: Share = 0.9
+    crossover: Share = 0.7
+    mutation: Share | None = None
+    fitness: Fitness = "rank"
+    components: Count = 10
+    tuner: Tuner | None = None
+    log2_C: tuple[Exponent, Exponent] = (-5, 15)
+    log2_gamma: tuple[Exponent, Exponent] = (-15, 3)
+
+    def for_refit(self) -> Self:
+        shorter: Self = clone(self).set_params(
+            generations=-(-self.generations // 10), tuner=Grid(points=4, zooms=3)
+        )
+        return shorter
+
+    def _select(self, rows: Floats, target: Target, folds: Folds) -> tuple[Indices, Findings]:
+        return self._select_with(self._judge(rows, target, folds), rows.shape[1], target)
+
+    def _select_with(self, judge: Judge, width: int, target: Target) -> tuple[Indices, Findings]:
+        interval = interval_of(width, self.intervals, self.leftover)
+        count = int(interval[-1]) + 1
+        run = self._evolve(
+            judge, lambda bits: np.flatnonzero(bits[interval]), count, self.population, "intervals"
+        )
+        steps, whole = np.arange(len(run.lowest), dtype=float), judge(np.arange(width), None)[0]
+        numbers, errors = np.arange(1.0, count + 1), np.array(run.lowest)
+        curves = (
+            Curve("GA: best error", "generation", target.error_name, steps, errors, None, whole),
+            Curve("GA: intervals", "interval", "share of individuals", numbers, run.frequency),
+        )
+        scorer = {"pls": "PLS", "lssvm": "LS-SVM", "svm": "SVM"}[self.model]
+        words = f"GA scored by {scorer}, {run.best.sum()} of {count} intervals"
+        return np.flatnonzero(run.best[interval]), Findings(words, curves, error=run.lowest[-1])
+
+    def _evolve(
+        self, judge: Judge, decode: Callable[[Mask], Indices], bits: int, population: int, what: str
+    ) -> Evolution:
+        run = Evolution(
+            bits,
+            population,
+            self.generations,
+            self.gap,
+            self.crossover,
+            self.mutation,
+            self.fitness,
+        )
+        drive(
+            Search(run.moves(np.random.default_rng(self.random_state))),
+            lambda chromosome, start: judge(decode(chromosome), start),
+            stage=f"Selecting {what} by GA",
+            proposals=run.proposals,
+        )
+        return run
+
+    def _judge(self, rows: Floats, target: Target, folds: Folds) -> Judge:
+        if self.model == "pls":
+            return _pls_judge(rows, PlsFolds(target, folds), self.components)
+        # Scoring follows the target, so the regressors serve classes too.
+        model = (SVR if self.model == "svm" else LSSVR)(
+            tuner=self.tuner or Grid(),
+            log2_C=self.log2_C,
+            log2_gamma=self.log2_gamma,
+            random_state=self.random_state,
+        )
+        sample, folds = search_sample(target, folds, self.random_state)
+        return _kernel_judge(rows[sample], target.take(sample), folds, model)
+
+
+def _pls_judge(rows: Floats, validation: PlsFolds, components: int) -> Judge:
+    def judge(channels: Indices, start: Floats | None) -> tuple[float, None]:
+        scores = validation.scores(rows[:, channels], components)
+        return float(validation.target.error(scores, validation.held).min()), None
+
+    return judge
+
+
+def _kernel_judge(rows: Floats, target: Target, folds: Folds, model: KernelModel) -> Judge:
+    model.tune(rows, target, folds)
+    scorer, held = model.fold_scorer(target, folds), held_out(folds)
+    by_channel = np.ascontiguousarray(rows.T)
+
+    def judge(channels: Indices, start: Floats | None) -> tuple[float, Floats | None]:
+        gamma = model.gamma_ * len(by_channel) / len(channels)
+        kernel = rbf_kernel(squared_distances(by_channel[channels].T), gamma)
+        scores, solution = scorer.scores(kernel, model.C_, start)
+        return float(target.error(scores, held)), solution
+
+    return judge

@@ -1,0 +1,53 @@
+"""An interval GA, a second GA over the channels that survive it, and frequency ranking."""
+
+import numpy as np
+
+from spectroscopy.arrays import Indices
+from trainer.findings import Curve, Findings
+from trainer.part import settings
+from trainer.selection.interval_ga import IntervalGA, Judge
+from trainer.settings import Population
+from trainer.target import Target
+from trainer.tuning.driver import drive
+from trainer.tuning.tuner import Moves, Search
+
+# With more survivors than this, the ranking is tried at this many evenly spaced lengths.
+_MOST_LENGTHS = 200
+
+
+@settings
+class TwoStageGA(IntervalGA):
+    """After `IntervalGA`, evolve `second_population` over single channels, rank those by how
+    often they were chosen, and keep the shortest head of that ranking with the lowest error.
+    """
+
+    second_population: Population = 40
+
+    def _select_with(self, judge: Judge, width: int, target: Target) -> tuple[Indices, Findings]:
+        survivors, first = super()._select_with(judge, width, target)
+        count = len(survivors)
+        run = self._evolve(
+            judge, lambda bits: survivors[bits], count, self.second_population, "channels"
+        )
+        ranked = survivors[np.argsort(-run.frequency, kind="stable")]
+        lengths = np.linspace(1, count, min(count, _MOST_LENGTHS)).round()
+
+        def heads() -> Moves:
+            yield lengths[:, None]
+
+        errors = drive(
+            Search(heads()),
+            lambda length, start: judge(ranked[: int(length[0])], start),
+            stage="Adding channels in order of frequency",
+            proposals=len(lengths),
+        ).scores
+        best = int(lengths[errors.argmin()])
+        curves = (
+            *first.curves,
+            Curve(
+                "GA: channels", "channel", "share of individuals", survivors + 1.0, run.frequency
+            ),
+            Curve("GA: ranking", "channels", target.error_name, lengths, errors, best),
+        )
+        words = f"{first.words}, then a GA over their {count} channels"
+        return ranked[:best], Findings(words, curves, error=errors.min())
