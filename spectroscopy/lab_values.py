@@ -16,7 +16,7 @@ from spectroscopy.spectra import Spectra, name_key
 
 _NO_VALUE = {"", "na", "n/a", "n.a.", "#n/a", "nan", "null", "-", "--", "\u2013", "\u2014", "?"}
 _BEYOND_LIMIT = re.compile(
-    r"[<>\u2264\u2265].*|n[./]?[dq]\.?|n\.n\.|b\.?[dq]\.?l\.?|(below)?(lod|loq)|notdetected"
+    r"[<>\u2264\u2265]=?([\d.,]|-\d|lo[dq]|[dq]l|m[dq]l|nwg|bg).*|n[./]?[dq]\.?|n\.n\.|b\.?[dq]\.?l\.?|(below)?(lod|loq)|notdetected"
 )
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _WITH_UNIT = re.compile(r"(.*\d)(\s*[%\u00b0]\D*|\s+[^\d\s]\S*|[a-zA-Z\u00b5]+/\S+)")
@@ -58,13 +58,13 @@ def lab_values(spectra: Spectra, column: str, as_class: bool = False) -> LabValu
     bare = cells if as_class else _without_unit(cells)
     words = [row for row, cell in bare.items() if not is_number(cell)]
     limits = [row for row in words if _BEYOND_LIMIT.fullmatch(name_key(cells[row]))]
-    if not as_class:
+    if not as_class or len(words) < len(cells):
         refuse(limits, f"which is a detection limit, not a measured value. {fix}")
     rows = np.array(list(cells), dtype=np.intp)
     missing = len(every) - len(cells)
     if as_class or len(words) > 0.75 * len(cells):
         return LabValues(name, rows, _classes(list(cells.values())), True, missing)
-    refuse(words, f"among numbers. {fix} If the column holds classes, declare it a class.")
+    refuse(words, f"among numbers. {fix} If the column holds classes, say so with --as-class.")
     mark = decimal_mark(bare.values())
     if mark is None:
         refuse(

@@ -11,7 +11,7 @@ from spectroscopy.formats.assembly import Measurement, file_stem
 from spectroscopy.formats.envi import header_of
 from spectroscopy.formats.folders import files_in
 from spectroscopy.formats.grid import NoSpectraError
-from spectroscopy.formats.lab_sheet import LabSheet, join, read_lab_sheets
+from spectroscopy.formats.lab_sheet import LabSheet, join, read_lab_sheets, read_listing
 from spectroscopy.formats.limits import check_shape
 from spectroscopy.formats.merging import merge, unreadable
 from spectroscopy.formats.options import ReadOptions
@@ -88,10 +88,9 @@ def _gather(path: Path, options: ReadOptions, found: _Found) -> None:
 
 def _listing(path: Path, options: ReadOptions) -> LabSheet | None:
     try:
-        sheets = read_lab_sheets(path, options.decimal) if path.is_file() else []
+        listing = read_listing(path, options.decimal) if path.is_file() else None
     except NoSpectraError:
         return None
-    listing = next((sheet for sheet in sheets if sheet.files()), None)
     if listing and not any(map(Path.is_file, files := listing.files().get("sample", []))):
         raise InputError(
             f"{path}: none of its files exists, such as {next(iter(files), 'a sample')}. Write "

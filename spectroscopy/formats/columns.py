@@ -33,6 +33,7 @@ from spectroscopy.spectra import Spectra
 _RAW = re.compile(r"(dark|white|ref|reference|sample|scope)(signal)?(unitless|counts)?")
 _FINISHED = re.compile(r"(absorbance|reflect(ance|ion)|transmi(ttance|ssion)|irradiance)\D*")
 _JAZ = {"D": "dark", "R": "white", "S": "sample", "P": "processed"}
+_NO_POSITION = re.compile(r"nan|inf|n/?a|#.*|\d.*", re.IGNORECASE)
 _CARY_SCAN = re.compile(r".*_EX_(\d+[.,]?\d*)", re.IGNORECASE)
 
 
@@ -55,7 +56,10 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
     values = block.values.T
     empty = np.isnan(values).all(axis=1)
     last = grid.cells(records[-1])
-    if not corner and any(last[at] and not is_number(last[at]) for at in np.array(columns)[empty]):
+    described = corner or len(heads) > 1
+    if not described and any(
+        last[at] and not is_number(last[at]) for at in np.array(columns)[empty]
+    ):
         raise NoSpectraError(f"{grid.source} has columns of text, and no spectra.")
     # Cary and others repeat the axis before each spectrum.
     repeats = np.isclose(values, positions, rtol=1e-9).all(axis=1)
@@ -117,6 +121,10 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
 def _refuse_breaks(grid: Grid, down: Down) -> None:
     """A row of numbers whose wavelength is damaged would otherwise vanish."""
     known = set(down.records)
+    if (above := down.records[0] - 1) > 0 and names_axis(grid.cell(above - 1, down.column)):
+        label, *values = grid.filled(above)[down.column :] or [""]
+        if values and all(map(is_number, values)) and _NO_POSITION.fullmatch(label):
+            raise InputError(f"{bad_cell(grid, above, down.column, 'the axis')}. Correct it.")
     for index in range(down.records[0], min(down.records[-1] + 2, len(grid))):
         if index not in known and not grid.record(index).startswith(("#", ";")):
             cells = grid.filled(index)

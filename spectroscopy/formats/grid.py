@@ -1,6 +1,7 @@
 """Delimited text as records and cells, whatever the delimiter."""
 
 import csv
+import math
 import re
 from functools import cached_property
 
@@ -16,6 +17,8 @@ _FILLED = re.compile(r'[^\s,;|"\x00\x1a]')
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t|] ?)"[^"]*$')
 _SPACES = re.compile(r'("[^"\n]*")|[ \t]+')
 _MOST_LINES_IN_A_CELL = 50
+# Full-width numerals, as East Asian keyboards type them, and characters that cannot be seen.
+_ORDINARY = {ord(mark) + 0xFEE0: mark for mark in "0123456789.-"} | {0xFEFF: "", 0x200B: ""}
 
 
 class NoSpectraError(InputError):
@@ -23,10 +26,14 @@ class NoSpectraError(InputError):
 
 
 def decode(content: bytes, source: str) -> str:
+    # With one character to judge by, the first encoding that decodes wins. Left to weigh the
+    # text, the library takes some short UTF-8 tables for Windows text.
     text = charset_normalizer.from_bytes(
         content,
+        steps=1,
+        chunk_size=1,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=1.0,
+        threshold=math.inf,
         preemptive_behaviour=False,
         enable_fallback=False,
     ).best()
@@ -152,7 +159,9 @@ def split(record: str, delimiter: str, most: int = -1) -> list[str]:
 
 
 def tidy(cell: str) -> str:
-    return original_text(cell.strip().strip("\x00\x1a\ufeff\u200b"))
+    if not cell.isascii():
+        cell = cell.translate(_ORDINARY)
+    return original_text(cell.strip().strip("\x00\x1a"))
 
 
 def spread(indices: range, count: int) -> range:

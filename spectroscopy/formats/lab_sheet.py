@@ -59,6 +59,15 @@ def read_lab_sheets(path: Path, decimal: DecimalMark | None) -> list[LabSheet]:
     return sheets
 
 
+def read_listing(path: Path, decimal: DecimalMark | None) -> LabSheet | None:
+    """The sheet that names spectra in a `file` column, if there is one."""
+    for grid in grids(path).values():
+        top = (cell for index in range(min(len(grid) - 1, 50)) for cell in grid.cells(index))
+        if any(word(cell) in FILE_WORDS for cell in top):
+            return _sheet(path, grid, decimal)
+    return None
+
+
 def _sheet(path: Path, grid: Grid, decimal: DecimalMark | None) -> LabSheet:
     rows = [grid.filled(index) for index in range(len(grid))]
     wide = [at for at, cells in enumerate(rows[:50]) if 2 * sum(map(bool, cells)) > grid.width]

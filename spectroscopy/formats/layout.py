@@ -65,7 +65,7 @@ def find_layout(grid: Grid, stated: Layout | None) -> Across | Down:
     column = _likeness(down.channels.positions) if down else _Likeness.NONE
     if across and down and row and column:
         return across if _lies_in_rows(grid, across, down, row, column) else down
-    if down and column and not (column == _Likeness.COUNTER and _is_lab_sheet(grid, down)):
+    if down and column and not _is_lab_sheet(grid, down, column):
         return down
     if across and row and not _resembles_next_row(grid, across):
         return across
@@ -131,8 +131,11 @@ def _axis_column(grid: Grid) -> int:
     for index in range(min(len(grid) - 1, 50)):
         first, second, third = (grid.cell(index, column) for column in range(3))
         named = names_axis(second) and not is_channel(second) and not second.startswith("time")
-        if named and third and not names_axis(first) and not names_axis(third):
-            return int(is_channel(grid.cell(index + 1, 1)))
+        if named and not names_axis(first) and not names_axis(third):
+            numbers = [is_channel(grid.cell(index + 1, column)) for column in range(2)]
+            if not third and all(numbers):
+                raise InputError(f"{grid.place(index)}: '{second}' has to be the first column.")
+            return int(bool(third) and numbers[1])
     return 0
 
 
@@ -200,12 +203,15 @@ def _lies_in_rows(
     )
 
 
-def _is_lab_sheet(grid: Grid, down: Down) -> bool:
+def _is_lab_sheet(grid: Grid, down: Down, column: _Likeness) -> bool:
     """Rows numbered 1, 2, 3 are channels only where nothing says that they are samples."""
     above = [grid.cell(index, down.column) for index in range(down.records[0])][-3:]
     if any(names_axis(cell) or word(cell) in ("pixel", "channel", "band") for cell in above):
         return False
-    return bool(above) and not (word(grid.cell(0, 0)) == "id" and len(above) > 1)
+    if not above or (word(grid.cell(0, 0)) == "id" and len(above) > 1):
+        return False
+    numbered = column < _Likeness.REGULAR or _step(down.channels.positions) == 1
+    return column == _Likeness.COUNTER or (numbered and word(above[-1]) in NAME_WORDS)
 
 
 def _resembles_next_row(grid: Grid, across: Across) -> bool:

@@ -21,8 +21,8 @@ def check_shape(source: object, spectra: int, channels: int) -> None:
         raise InputError(f"{source} is damaged: it claims {spectra} x {channels} values.")
     if spectra > MOST_SPECTRA or channels > MOST_CHANNELS or spectra * channels > MOST_VALUES:
         raise InputError(
-            f"{source} holds or claims {spectra:,} spectra of {channels:,} channels. The limits are "
-            f"{MOST_SPECTRA:,} spectra, {MOST_CHANNELS:,} channels and {MOST_VALUES:,} values. "
+            f"{source} holds or claims {spectra:,} spectra of {channels:,} channels. The limits "
+            f"are {MOST_SPECTRA:,} spectra, {MOST_CHANNELS:,} channels and {MOST_VALUES:,} values. "
             "Split the data."
         )
 

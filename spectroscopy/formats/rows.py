@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from spectroscopy.arrays import Floats
 from spectroscopy.errors import InputError
 from spectroscopy.formats.assembly import assemble
 from spectroscopy.formats.block import bad_cell, find_mark, read_block, with_decimal_points
@@ -41,10 +42,13 @@ def read_rows(grid: Grid, across: Across, options: ReadOptions) -> Spectra:
             problems[row] = bad_cell(grid, records[row], column, f"channel {header[column]}")
     cells = list(zip(*block.others, strict=True))
     for at, column in enumerate(others):
-        if columns[0] < column < columns[-1] and not header[column] and any(cells[at]):
+        numbers = column - 1 in taken and column + 1 in taken and is_number(cells[at][0])
+        if numbers and _fills_hole(
+            channels.positions, columns.index(column - 1) if column - 1 in columns else -1
+        ):
             raise InputError(
-                f"{grid.place(across.record)}: column {column + 1}, among the channels, has no "
-                "header. Enter its wavelength."
+                f"{grid.place(across.record)}: column {column + 1} lies among the channels, and "
+                f"its header '{header[column]}' is not a number. Enter its wavelength."
             )
     table = named_columns(grid, [header[column] for column in others], cells, mark)
     corner = header[0] if others[:1] == [0] else ""
@@ -87,6 +91,11 @@ def named_columns(
     return table
 
 
+def _fills_hole(positions: Floats, after: int) -> bool:
+    steps = np.abs(np.diff(positions))
+    return bool(0 <= after < len(steps) and 1.5 < steps[after] / (np.median(steps) or 1) < 2.5)
+
+
 def _find(table: Mapping[str, tuple[str, ...]], words: Sequence[str]) -> tuple[str, ...]:
     by_word = {word(name): cells for name, cells in table.items()}
     return next((by_word[name] for name in words if name in by_word), ())
@@ -97,8 +106,12 @@ def _data_records(grid: Grid, across: Across) -> tuple[list[int], tuple[str, ...
     header, first = across.cells, across.channels.columns[0]
 
     def is_remark(index: int) -> bool:
-        cells = grid.filled(index)
-        prose = cells[0].startswith("#") or (" " in cells[0] and not is_number(cells[0]))
+        cells = grid.filled(index) or [""]
+        prose = (
+            cells[0].startswith("#")
+            or not word(cells[0])
+            or (" " in cells[0] and not is_number(cells[0]))
+        )
         return prose and len(cells) <= max(first, 1) and not any(map(is_number, cells[1:]))
 
     records = []

@@ -19,7 +19,10 @@ REFUSED = {
     "spc/m_ordz.spc": "old SPC header",
     "spc/m_xyxy.spc": "own axis",
 }
-FORMATS = "asd avantes dotthz eem envi felix_f750 foss jcamp matlab micronir nirscan ocean omnic opus scio spc xlsx"
+FORMATS = (
+    "asd avantes dotthz eem envi felix_f750 foss jcamp matlab micronir nirscan ocean omnic opus "
+    "scio spc xlsx"
+)
 
 
 def as_stored(path, expected):
