@@ -101,13 +101,14 @@ def main() -> None:
                 [ours(model, first, second, rows) for rows in draws]
             )
             best = min(np.median([rmsep(model, one, lab) for one in each]) for each in by_peer)
-            print(
-                f"| {target} | {name} | {native:.3f} | {rmsep(model, second.values[test], lab):.3f} "
-                f"| {best:.3f} | {np.median(errors):.3f} | {errors.max():.3f} "
-                f"| {np.median(errors) / native:.2f} | {coverage.mean():.0%} | {flagged.mean():.0%} "
-                f"| {peer_seconds:.2f} | {np.median(seconds):.2f} |",
-                flush=True,
-            )
+            unmoved, typical = rmsep(model, second.values[test], lab), np.median(errors)
+            cells = [
+                *(f"{error:.3f}" for error in (native, unmoved, best, typical, errors.max())),
+                f"{typical / native:.2f}",
+                *(f"{100 * share.mean():.0f} %" for share in (coverage, flagged)),
+                *(f"{taken:.2f}" for taken in (peer_seconds, np.median(seconds))),
+            ]
+            print(f"| {target} | {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

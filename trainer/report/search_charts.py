@@ -14,7 +14,8 @@ _STAR: dict[str, Any] = {"color": ORANGE, "symbol": "star", "size": 13, "opacity
 
 
 def search_charts(findings: Findings) -> Iterator[Chart]:
-    yield from map(_selection, findings.curves)
+    for position, curve in enumerate(findings.curves):
+        yield _selection(curve, is_wide=position == 0 and len(findings.curves) % 2 == 1)
     trace = np.array(findings.trace).reshape(-1, 3)
     finite = np.flatnonzero(np.isfinite(trace[:, 2]))
     if not len(finite):
@@ -25,7 +26,7 @@ def search_charts(findings: Findings) -> Iterator[Chart]:
     number = (rows + 1).astype(np.float64)
     yield Chart(
         "The tuner's convergence",
-        "These scores steered the search, so they flatter: quote the figures above.",
+        "The search's own scores flatter. Quote the figures above.",
         figure(
             [
                 dots(number, score[rows], "Candidate", color=GREY, size=4),
@@ -41,7 +42,7 @@ def search_charts(findings: Findings) -> Iterator[Chart]:
             "Score (lower is better)",
         ),
     )
-    rank = score[rows].argsort().argsort().tolist()
+    rank = np.sort(score[rows]).searchsorted(score[rows]).tolist()
     logarithmic = {"exponentformat": "power", "type": "log", "dtick": 1}
     yield Chart(
         "Where the tuner looked",
@@ -60,17 +61,16 @@ def search_charts(findings: Findings) -> Iterator[Chart]:
     )
 
 
-def _selection(curve: Curve) -> Chart:
-    if curve.chosen is None:
+def _selection(curve: Curve, is_wide: bool) -> Chart:
+    if curve.chosen is None and curve.baseline is None:  # a weight or a count for each band
         traces = [plotting.bars(curve.x, curve.y)]
     else:
-        traces = [line(curve.x, curve.y, color=BLUE) | {"mode": "lines+markers"}]
+        mode = "lines+markers" if len(curve.x) <= 60 else "lines"
+        traces = [line(curve.x, curve.y, color=BLUE) | {"mode": mode}]
     if curve.chosen is not None:
         at = [int(abs(curve.x - curve.chosen).argmin())]
         traces.append(dots(curve.x[at], curve.y[at], "Chosen", **_STAR))
-    return Chart(
-        curve.title,
-        "The selector's own evidence, from the training rows.",
-        figure(traces, curve.x_label, curve.y_label, bargap=0),
-        is_wide=True,
-    )
+    if curve.baseline is not None:
+        ends = [curve.x.min(), curve.x.max()]
+        traces.append(line(ends, [curve.baseline] * 2, "All channels", color=GREY, dash="dash"))
+    return Chart(curve.title, "", figure(traces, curve.x_label, curve.y_label, bargap=0), is_wide)

@@ -17,7 +17,7 @@ class Pairs:
     names: list[str]
     """Each sample's entry in that column."""
     rows: Indices
-    """The second instrument's rows that have a partner."""
+    """The second instrument's rows that have a partner, sample by sample."""
     samples: Indices
     """For each of those, its sample's position in `partners`."""
     partners: list[list[int]]
@@ -28,7 +28,9 @@ class Pairs:
 
     def second_means(self, values: Floats) -> Floats:
         """`values` has one row for each of `rows`."""
-        return np.array([values[self.samples == n].mean(axis=0) for n in range(len(self.partners))])
+        counts = np.bincount(self.samples)
+        means: Floats = (np.add.reduceat(values, counts.cumsum() - counts).T / counts).T
+        return means
 
 
 def pair(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 WINDOWS = (5, 11, 21)
 RIDGES = (1e-1, 1e-3, 1e-5, 1e-7)
-DAMPINGS = (1e-4, 1e-5, 1e-6)
+DAMPINGS = (1e-3, 1e-4, 1e-5, 1e-6)
 # Instruments differ smoothly along the axis, so so many neighbouring windows share their rows.
 POOL = 21
 

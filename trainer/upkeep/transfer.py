@@ -154,13 +154,23 @@ def _try_all(
             every[:, out] = [result[name] for result in results]
     with np.errstate(invalid="ignore"):
         loss = np.square(_answer(tried) - _answer(wanted)).sum(axis=2)
-    loss = np.nan_to_num(loss, nan=np.inf)
+    loss = np.nan_to_num(loss, nan=1e100, posinf=1e100)
+    by_sample = np.array([pairs.second_means(row) for row in loss])
     choice = np.empty(len(aligned), dtype=np.intp)
     for out in folds:
-        choice[out] = loss[:, ~out].sum(axis=1).argmin()
-    best = int(loss.sum(axis=1).argmin())
+        choice[out] = _simplest_good(by_sample[:, np.unique(pairs.samples[~out])])
+    best = _simplest_good(by_sample)
     held_out = {name: array[choice, np.arange(len(choice))] for name, array in tried.items()}
     return _Trial(best, held_out, tried["checks"][best])
+
+
+def _simplest_good(loss: Floats) -> int:
+    """The first of [candidates, samples] within one standard error of the best.
+
+    Among so many candidates and so few samples, the very lowest loss is often luck.
+    """
+    excess = loss - loss[loss.sum(axis=1).argmin()]
+    return int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1, ddof=1) / loss.shape[1] ** 0.5))
 
 
 def _answer(outputs: Outputs) -> Floats:

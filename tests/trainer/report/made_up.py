@@ -73,7 +73,7 @@ def quantity(rows=60, text="CARS", **fields):
     whole = findings(
         found,
         pls=assessment(reference, value=lab_values(rows, 0.9)[1]),
-        curves=(Curve(text, text, text, steps, (steps - 5) ** 2, chosen=4),),
+        curves=(Curve(text, text, text, steps, (steps - 5) ** 2, chosen=5, baseline=3),),
         trace=((1, 0.1, 0.9), (10, 0.01, np.inf), (100, 0.001, 0.5)),
         members=(text,),
         notes=(text,),

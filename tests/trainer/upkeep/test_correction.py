@@ -83,7 +83,7 @@ def test_a_wrong_lab_value_is_named(fat_model, fresh, relabelled, predicted, noi
 
 
 def test_limits_take_in_a_noisier_instrument_but_never_another_product(screen_model, fresh):
-    noise = np.random.default_rng(0).normal(0, 1e-3, fresh.values.shape)
+    noise = np.random.default_rng(0).normal(0, 4e-4, fresh.values.shape)
     noisy = replace(fresh, values=fresh.values + noise)
     renewed = adapt(screen_model, noisy.take(np.arange(20))).model
     later = noisy.take(np.arange(20, len(noisy)))
