@@ -20,7 +20,8 @@ def killed(folder: Path, times: int) -> str:
 FAULTS = {
     "Broker absent for 100,000 results": lambda f: faults.broker_absent_at_start(f, 100_000),
     "Broker restarted": lambda f: faults.broker_restarted(f, 10),
-    "Broker cut off silently for 8 s": lambda f: faults.broker_cut_off(f, 8),
+    "Broker cut off silently, briefly": faults.broker_cut_off_briefly,
+    "Broker cut off silently, past the keepalive": lambda f: faults.broker_cut_off_for_long(f, 5),
     "SIGTERM": lambda f: faults.terminated(f, 5),
     "kill -9": lambda f: killed(f, 100),
     "Publish denied by ACL": lambda f: faults.publish_denied(f, 1000),

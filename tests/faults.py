@@ -6,7 +6,7 @@ The tests run them small, and `benchmarks.survival` at full size.
 import itertools
 import random
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import psutil
 
@@ -83,29 +83,47 @@ def broker_restarted(folder, restarts):
     return f"{100 * restarts} arrived in order over {restarts} restarts; no decision replayed"
 
 
-def broker_cut_off(folder, silence_s):
-    """Nothing is closed: bytes stay in the network, and come out when it heals."""
+@contextmanager
+def cut_off(folder, keepalive_s):
+    """30 items pass while nothing gets through, and nothing is closed either."""
     with (
         Broker() as broker,
         Relay(broker.port) as relay,
-        Lane(folder, relay.url, "keepalive_s = 1") as lane,
+        Lane(folder, relay.url, f"keepalive_s = {keepalive_s}") as lane,
     ):
         heard = broker.subscribe()
         lane.start().wait_ready(heard)
-        lane.feed([1])
-        (first,) = heard.wait("/decision")
-        relay.flowing.clear()
+        relay.cut()
         lane.feed(range(30))
-        lane.wait(lambda: lane.stored_count() == 31, "results to be stored")
-        time.sleep(max(silence_s, (first["expires"] - first["time"]) / 1000))
+        lane.wait(lambda: lane.stored_count() == 30, "results to be stored")
+        yield lane, relay, heard
+        all_arrive(heard, 30)
+
+
+def broker_cut_off_briefly(folder):
+    """The connection outlives the cut, so what was caught in it comes out when it heals."""
+    with cut_off(folder, keepalive_s=60) as (lane, relay, heard):
+        time.sleep(max(lane.stored()[-1]["expires"] / 1000 - time.time(), 0) + 0.01)
         healed_ms = time.time() * 1000
-        relay.flowing.set()
-        all_arrive(heard, 31)
-        caught = heard.payloads("/decision")[1:]
-        lane.wait(lambda: heard.payloads("/status")[-1]["state"] == "ready", "ready again")
+        relay.heal()
+        caught = heard.wait("/decision", 30)
+    assert [decision["item"] for decision in caught] == [str(item) for item in range(1, 31)]
     assert all(decision["expires"] < healed_ms for decision in caught)
-    assert len({decision["item"] for decision in caught}) == len(caught)
-    return f"31 arrived in order; all {len(caught)} decisions caught in the cut had expired"
+    return "30 arrived in order; the 30 decisions caught in the cut came marked as expired"
+
+
+def broker_cut_off_for_long(folder, keepalive_s):
+    """The station has to notice by itself. What was caught in the dead connection is lost."""
+    with cut_off(folder, keepalive_s) as (lane, relay, heard):
+        started = time.monotonic()
+        lane.wait(lambda: "was lost" in lane.log, "the station to notice")
+        noticed_s = time.monotonic() - started
+        relay.stop()
+        relay.start()
+        heard.wait_for("/status", lambda status: status["state"] == "offline")
+        lane.wait(lambda: heard.payloads("/status")[-1]["state"] == "ready", "ready again")
+    assert heard.on("/decision") == []
+    return f"noticed after {noticed_s:.0f} s; 30 arrived in order; no decision replayed"
 
 
 def terminated(folder, times):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from edge_agent.install.keys import parse_public
 from edge_agent.install.orders import AskChallenge, Order, split, unpack
+from edge_agent.install.public_key import PublicKey
 from edge_agent.install.settings import InstallSettings
 from edge_agent.install.shelf import Install, Placed, Shelf, extended, in_force, without
 from edge_agent.install.vetting import require_same_meaning, vetted_model
@@ -37,10 +37,10 @@ class Installer:
         self, name: str, settings: InstallSettings, state_dir: Path, journal: Journal
     ) -> None:
         self._name, self._settings, self._journal = name, settings, journal
-        self._keys = {}
+        self._keys = []
         for number, text in enumerate(settings.keys, 1):
             try:
-                self._keys[text] = parse_public(text.strip())
+                self._keys.append(PublicKey.parse(text.strip()))
             except ValueError:  # not repeated in the message: it may be a private key
                 raise InputError(
                     f"Key {number} under [install] is not a public key. Paste the text, beginning "
@@ -119,7 +119,7 @@ class Installer:
         return challenge
 
     def _authenticate(self, order: Order) -> str:
-        signer = next((text for text, key in self._keys.items() if order.is_signed_by(key)), None)
+        signer = next((str(key) for key in self._keys if order.is_signed_by(key)), None)
         if signer is None:
             raise InputError(
                 "The signature is not by a key that the station file names under [install]."

@@ -1,16 +1,14 @@
-"""Ed25519 keys: the private one is a PEM file, and the public one a line of text."""
+"""A signer's private key: Ed25519, in a PEM file."""
 
-import base64
 import os
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from edge_agent.install.public_key import PublicKey
 from spectroscopy.errors import InputError
-
-_PREFIX = "ed25519:"
 
 
 def make_key(path: Path) -> Ed25519PrivateKey:
@@ -44,12 +42,4 @@ def read_key(path: Path) -> Ed25519PrivateKey:
 
 
 def public_text(key: Ed25519PrivateKey) -> str:
-    return _PREFIX + base64.b64encode(key.public_key().public_bytes_raw()).decode()
-
-
-def parse_public(text: str) -> Ed25519PublicKey:
-    """Raises ValueError."""
-    if not text.startswith(_PREFIX):
-        raise ValueError("not a public key")
-    raw = base64.b64decode(text.removeprefix(_PREFIX), validate=True)
-    return Ed25519PublicKey.from_public_bytes(raw)
+    return str(PublicKey(key.public_key().public_bytes_raw()))

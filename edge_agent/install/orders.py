@@ -6,14 +6,16 @@ challenge once, so a recorded order is worthless, whatever the clocks say.
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from edge_agent.install.public_key import PublicKey
 from edge_agent.messages import Name, Position, Request
 from spectroscopy.errors import InputError
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 MAX_HEADER_BYTES = 16_384
 _PURPOSE = b"assayline model order 1\n"
@@ -41,19 +43,15 @@ class Order(Request, frozen=True, kw_only=True, tag="order"):
     models: Annotated[tuple[Enclosure, ...], msgspec.Meta(max_length=16)] = ()
     signature: bytes = b""
 
-    def is_signed_by(self, key: Ed25519PublicKey) -> bool:
-        try:
-            key.verify(self.signature, _signed_bytes(self))
-        except InvalidSignature:
-            return False
-        return True
+    def is_signed_by(self, key: PublicKey) -> bool:
+        return key.verifies(self.signature, _signed_bytes(self))
 
 
 def enclose(name: str, content: bytes) -> Enclosure:
     return Enclosure(name, len(content), hashlib.sha256(content).hexdigest())
 
 
-def seal(order: Order, key: Ed25519PrivateKey, contents: Sequence[bytes]) -> bytes:
+def seal(order: Order, key: "Ed25519PrivateKey", contents: Sequence[bytes]) -> bytes:
     signed = msgspec.structs.replace(order, signature=key.sign(_signed_bytes(order)))
     return b"".join([msgspec.json.encode(signed), b"\n", *contents])
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from edge_agent.journal.entries import LINE_ITEM, Measured, Setup
-from edge_agent.journal.schema import ARRAY, corruption, is_intact, open_for_reading
+from edge_agent.journal.schema import ARRAY, SMALL_CACHE, corruption, is_intact, open_for_reading
 from edge_agent.messages import Event, Result
 from spectroscopy.arrays import Floats
 from spectroscopy.axis import Axis
@@ -95,7 +95,9 @@ class Reader:
     def query(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
             try:
-                self._database = self._database or open_for_reading(self._path)
+                if self._database is None:
+                    self._database = open_for_reading(self._path)
+                    self._database.execute(SMALL_CACHE)
                 return self._database.execute(statement, values).fetchall()
             except sqlite3.Error as error:
                 self._on_error(error)

@@ -11,6 +11,8 @@ from spectroscopy.errors import InputError
 
 FILE_NAME = "journal.sqlite"
 ARRAY = "<f8"
+# Rows are appended, and read once: there is little to gain from keeping them in memory.
+SMALL_CACHE = "PRAGMA cache_size = 64"
 
 # Script n takes a journal from format n - 1 to n. A released script is never edited.
 MIGRATIONS = [
@@ -68,6 +70,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         require_known_format(version, path)
         database.execute("PRAGMA journal_mode = WAL")
+        database.execute(SMALL_CACHE)
         # Anything less could, after a power cut, reissue a `seq` that was already published.
         database.execute("PRAGMA synchronous = FULL")
         database.execute("PRAGMA journal_size_limit = 4194304")

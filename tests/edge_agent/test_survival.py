@@ -12,7 +12,7 @@ from tests.lane import Lane
     [
         (faults.broker_absent_at_start, 2000),
         (faults.broker_restarted, 2),
-        (faults.broker_cut_off, 2.5),
+        (faults.broker_cut_off_for_long, 1),
         (faults.terminated, 2),
         (faults.killed, 4),
         (faults.publish_denied, 30),
@@ -21,6 +21,10 @@ from tests.lane import Lane
 )
 def test_the_station_survives(tmp_path, fault, size):
     assert fault(tmp_path, size)
+
+
+def test_a_decision_caught_in_a_stalled_connection_is_past_its_expiry(tmp_path):
+    assert faults.broker_cut_off_briefly(tmp_path)
 
 
 def test_a_second_station_with_the_same_name_or_folder_stops_with_a_message(tmp_path):
