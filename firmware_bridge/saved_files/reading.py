@@ -1,0 +1,173 @@
+"""One saved file -> its frames, once it is whole."""
+
+import hashlib
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from firmware_bridge.instrument import Frame, Saved, Site
+from firmware_bridge.saved_files.ledger import Entry, Ledger, mark
+from firmware_bridge.saved_files.listing import Stamp, is_open_for_writing, stamp
+from spectroscopy.axis import Axis, Resampler
+from spectroscopy.card import Card
+from spectroscopy.errors import InputError
+from spectroscopy.formats import ReadOptions, companions, is_measurement, read_for, read_spectra
+from spectroscopy.spectra import Spectra
+
+_TAIL = 256
+
+
+@dataclass(eq=False)
+class Waiting:
+    """A file that is new or has changed."""
+
+    name: str
+    stamp: Stamp
+    still_since_s: float
+    next_try_s: float
+    beside: dict[Path, Stamp] = field(default_factory=dict)
+    """The files that are read with it, as last seen."""
+    held: bool = False
+    """It was there at the last trigger."""
+
+
+class Reader:
+    def __init__(
+        self,
+        folder: Path,
+        options: ReadOptions,
+        site: Site,
+        ledger: Ledger,
+        settle_s: float,
+        patience_s: float,
+    ) -> None:
+        self._folder, self._options, self._site, self._ledger = folder, options, site, ledger
+        self._settle_s, self._patience_s = settle_s, patience_s
+        given = (options.dark, options.white, options.reference)
+        self._references = [path for path in given if path is not None]
+        self._usual_channels, self._usually_ends_line = 0, False
+
+    def _is_item(self, name: str) -> bool:
+        path = self._folder / name
+        return is_measurement(path) and path.resolve() not in map(Path.resolve, self._references)
+
+    def _stamps_beside(self, name: str) -> dict[Path, Stamp]:
+        files = (*companions(self._folder / name), *self._references)
+        return {path: stamp(path) for path in files if path.exists()}
+
+    def frames(self, file: Waiting) -> list[Frame] | None:
+        """Those not acknowledged yet. None if the file is to be tried again, at `next_try_s`."""
+        file.next_try_s = time.monotonic() + self._settle_s
+        try:
+            return self._frames(file) if self._is_item(file.name) else []
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) or self._is_young(file):
+                return None
+            # Not entered, so it is tried again at the next start.
+            entry = self._ledger.look_up(file.name, file.stamp, "", [mark(file.stamp).encode()])
+            return _frames_of(entry, f"{file.name}: {error.strerror}")
+
+    def _frames(self, file: Waiting) -> list[Frame] | None:
+        path = self._folder / file.name
+        if not self._is_still(file):
+            return None
+        card = self._site.card()
+        found = self._read(path, card)
+        halves = [other for other in file.beside if other.stem == path.stem]
+        channels = 0 if isinstance(found, str) else len(found.axis)
+        digest = "".join(map(_digest, (path, *halves)))
+        rows = [digest.encode()] if isinstance(found, str) else _fingerprints(found)
+        entry = self._ledger.look_up(file.name, file.stamp, digest, rows)
+        ends_line = _ends_line(path)
+        if not self._is_still(file):
+            return None
+        looks_cut = (
+            isinstance(found, str)
+            or found.problems.keys() & entry.owed
+            or channels < self._usual_channels
+            or ends_line < self._usually_ends_line
+            or not _covers(found.axis, card)
+        )
+        if looks_cut and self._is_young(file):
+            return None
+        if channels:
+            self._usual_channels, self._usually_ends_line = channels, ends_line
+        self._ledger.enter(entry)
+        return _frames_of(entry, found)
+
+    def _read(self, path: Path, card: Card | None) -> Spectra | str:
+        try:
+            return (
+                read_for(card, path, self._options) if card else read_spectra(path, self._options)
+            )
+        except InputError as error:
+            return str(error)
+
+    def _is_young(self, file: Waiting) -> bool:
+        """Whether a file that looks cut short may yet be finished."""
+        return time.monotonic() < file.still_since_s + self._patience_s
+
+    def _is_still(self, file: Waiting) -> bool:
+        path = self._folder / file.name
+        before, file.beside = file.beside, self._stamps_beside(file.name)
+        busy = any(map(is_open_for_writing, (path, *file.beside)))
+        if busy or before != file.beside or stamp(path) != file.stamp:
+            file.still_since_s = time.monotonic()
+            return False
+        return True
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _fingerprints(spectra: Spectra) -> list[bytes]:
+    """Each row's values, with its id unless that is only its number or its file's name."""
+    own_name = Path(spectra.source).stem
+    return [
+        os.fsencode(spectra.problems.get(row, "" if name in (str(row + 1), own_name) else name))
+        + values.tobytes()
+        for row, (name, values) in enumerate(zip(spectra.ids, spectra.values, strict=True))
+    ]
+
+
+def _frames_of(entry: Entry, found: Spectra | str) -> list[Frame]:
+    """`found` is the file's spectra, or why it has none."""
+    now, name = time.monotonic(), _printable(entry.name)
+    frames = []
+    for row in entry.owed:
+        if isinstance(found, str) or row in found.problems:
+            reason = _printable(found if isinstance(found, str) else found.problems[row])
+            frames.append(
+                Frame(None, now, "garbled", reason, saved=Saved(name, entry.receipts[row]))
+            )
+        else:
+            serial = found.serials[0] if len(found.serials) == 1 else None
+            saved = Saved(name, entry.receipts[row], found.axis, found.signal, serial)
+            frames.append(Frame(found.values[row], now, saved=saved))
+    return frames
+
+
+def _covers(axis: Axis, card: Card | None) -> bool:
+    try:
+        if card is not None:
+            Resampler(axis, Axis(np.array(card.axis), card.axis_unit))
+    except InputError:
+        return False
+    return True
+
+
+def _ends_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _TAIL, 0))
+        tail = file.read(_TAIL)
+    return tail.isascii() and tail.endswith(b"\n")
+
+
+def _printable(text: str) -> str:
+    """A file's name need not be valid text, and a result's JSON must be."""
+    return os.fsencode(text).decode(errors="replace")
