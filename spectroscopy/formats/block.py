@@ -67,13 +67,13 @@ def read_block(
     parse = _number_parser(len(records) * count)
     before, after = columns[0], width - 1 - columns[-1]
     together = columns[-1] - before + 1 == count
+    among_ends = [at if at < before else at - count for at in others]
     for row, index in enumerate(records):
         record = grid.record(index)
         parts = _cut(record, delimiter, before, after) if together else None
         if parts and (numbers := parse(parts[1], delimiter, mark, count)) is not None:
             block.values[row] = numbers
-            ends = parts[0]
-            block.others.append([tidy(ends[at if at < before else at - count]) for at in others])
+            block.others.append([tidy(parts[0][at]) for at in among_ends])
             continue
         cells = split(record, delimiter)
         block.others.append([tidy(cells[at]) if at < len(cells) else "" for at in others])

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from functools import cached_property
+from mmap import mmap
 
 import charset_normalizer
 
@@ -13,10 +14,12 @@ from spectroscopy.numerals import is_number
 from spectroscopy.spreadsheet import original_text
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
-_FILLED = re.compile(r'[^\s,;|"\x00\x1a]')
-_OPEN_QUOTE = re.compile(r'(?:^|[,;\t|] ?)"[^"]*$')
-_SPACES = re.compile(r'("[^"\n]*")|[ \t]+')
+_FILLED = re.compile(rb'[^\s,;|"\x00\x1a]')
+_OPEN_QUOTE = re.compile(rb'(?:^|[,;\t|] ?)"[^"]*$')
+_RETURN = ord("\r")
+_SPACES = re.compile(rb'("[^"\n]*")|[ \t]+')
 _MOST_LINES_IN_A_CELL = 50
+_WIDEST = 2 * MOST_CHANNELS
 # Full-width numerals, as East Asian keyboards type them, and characters that cannot be seen.
 _ORDINARY = {ord(mark) + 0xFEE0: mark for mark in "0123456789.-"} | {0xFEFF: "", 0x200B: ""}
 
@@ -43,39 +46,36 @@ def decode(content: bytes, source: str) -> str:
 
 
 class Grid:
-    """The records that hold anything. They stay in the one string until they are asked for."""
+    """The records that hold anything. They stay in the one UTF-8 buffer until asked for."""
 
-    def __init__(self, text: str, source: str, delimiter: str | None = None) -> None:
+    def __init__(self, text: bytes | mmap, source: str, delimiter: str | None = None) -> None:
         self.source = source
         self._row_word = "row" if delimiter else "line"
-        if "\r" in text and "\n" not in text:
-            text = text.replace("\r", "\n")
-        self._text = text
+        self._text = text if text.find(b"\n") >= 0 else text[:].replace(b"\r", b"\n")
         self._spans = self._find_records()
         self.delimiter = delimiter or self._find_delimiter()
         self.by_spaces = self.delimiter == " "
         if self.by_spaces:
-            lines = (_SPACES.sub(lambda m: m[1] or "\t", line.strip()) for line in text.split("\n"))
-            self._text, self.delimiter = "\n".join(lines), "\t"
-            self._spans = self._find_records()
+            self._text = b"\n".join(map(_with_tabs, self._text[:].split(b"\n")))
+            self._spans, self.delimiter = self._find_records(), "\t"
 
     def __len__(self) -> int:
         return len(self._spans)
 
     def record(self, index: int) -> str:
         start, stop, _ = self._spans[index]
-        return self._text[start:stop]
+        return self._text[start:stop].decode()
 
     def place(self, index: int) -> str:
         return f"{self.source}, {self._row_word} {self._spans[index][2]}"
 
     def cells(self, index: int) -> list[str]:
         record = self.record(index)
-        if record.count(self.delimiter) > 4 * MOST_CHANNELS:
+        if record.count(self.delimiter) >= _WIDEST:
             raise InputError(
                 f"{self.place(index)} is past the limit of {MOST_CHANNELS:,} channels."
             )
-        return [tidy(cell) for cell in split(record, self.delimiter)]
+        return list(map(tidy, split(record, self.delimiter)))
 
     def filled(self, index: int) -> list[str]:
         """The cells up to the last one that holds anything."""
@@ -87,45 +87,55 @@ class Grid:
     def cell(self, index: int, column: int) -> str:
         """One of the first few cells, without splitting a long record."""
         start, stop, _ = self._spans[index]
-        cells = split(self._text[start : min(stop, start + 100 * (column + 1))], self.delimiter, 3)
+        text = self._text[start : min(stop, start + 100 * (column + 1))].decode(errors="ignore")
+        cells = split(text, self.delimiter, 3)
         return tidy(cells[column]) if column < len(cells) else ""
 
     @cached_property
     def width(self) -> int:
         """How many cells a typical record has."""
-        widths = sorted(len(self.filled(index)) for index in spread(range(len(self)), 7))
+        sample = (self.record(index) for index in spread(range(len(self)), 7))
+        widths = sorted(
+            len(split(r.rstrip(self.delimiter), self.delimiter, _WIDEST)) for r in sample
+        )
         return widths[len(widths) // 2] if widths else 0
+
+    def opening_with(self, beginnings: tuple[str, ...]) -> list[int]:
+        """The records that may begin with one of these: a quick sieve, before a closer look."""
+        either = b"|".join(re.escape(text.encode()) for text in beginnings)
+        match = re.compile(rb'[ "]*(?:%b)' % either).match
+        return [at for at, (start, _, _) in enumerate(self._spans) if match(self._text, start)]
 
     def _find_records(self) -> list[tuple[int, int, int]]:
         text, spans = self._text, []
         start = line = 0
         while first := _FILLED.search(text, start):
+            line += 1
             # Empty records are passed over in one step, however many they are.
-            begin = max(start, text.rfind("\n", start, first.start()) + 1)
-            line += 1 + text.count("\n", start, begin)
-            stop = self._line_end(begin)
-            spanned = 0
-            if text.find('"', begin, stop) >= 0:
-                stop, spanned = self._close_quote(begin, stop)
-            spans.append((begin, stop - (text[stop - 1] == "\r"), line))
+            if first.start() > start and (end := text.rfind(b"\n", start, first.start())) >= 0:
+                line, start = line + text[start : end + 1].count(b"\n"), end + 1
+            stop, spanned = self._line_end(start), 0
+            if text.find(b'"', start, stop) >= 0:
+                stop, spanned = self._close_quote(start, stop)
+            spans.append((start, stop - (text[stop - 1] == _RETURN), line))
             if len(spans) > MOST_SPECTRA:
                 raise InputError(f"{self.source} is past the limit of {MOST_SPECTRA:,} rows.")
             start, line = stop + 1, line + spanned
         return spans
 
     def _line_end(self, start: int) -> int:
-        stop = self._text.find("\n", start)
+        stop = self._text.find(b"\n", start)
         return len(self._text) if stop < 0 else stop
 
     def _close_quote(self, start: int, stop: int) -> tuple[int, int]:
         """Extend a record over the line breaks inside a quoted cell, if that cell ever closes."""
-        text = self._text
-        quotes = text.count('"', start, text.rfind('"', start, stop) + 1)
-        if quotes % 2 and _OPEN_QUOTE.search(text[start:stop].replace('""', "")):
+        record = self._text[start:stop]
+        quotes = len(record) - len(record.replace(b'"', b""))
+        if quotes % 2 and _OPEN_QUOTE.search(record.replace(b'""', b"")):
             end = stop
             for spanned in range(1, _MOST_LINES_IN_A_CELL):
                 previous, end = end, self._line_end(end + 1)
-                quotes += text.count('"', previous, end)
+                quotes += self._text[previous:end].count(b'"')
                 if quotes % 2 == 0:
                     return end, spanned
         return stop, 0
@@ -148,6 +158,12 @@ class Grid:
         return max(_DELIMITERS, key=merit)
 
 
+def _with_tabs(line: bytes) -> bytes:
+    if b'"' not in line:
+        return b"\t".join(line.split())
+    return _SPACES.sub(lambda found: found[1] or b"\t", line.strip())
+
+
 def split(record: str, delimiter: str, most: int = -1) -> list[str]:
     """A record's cells. `most` only saves work: a record with quotes is split whole."""
     if '"' not in record:
@@ -161,7 +177,8 @@ def split(record: str, delimiter: str, most: int = -1) -> list[str]:
 def tidy(cell: str) -> str:
     if not cell.isascii():
         cell = cell.translate(_ORDINARY)
-    return original_text(cell.strip().strip("\x00\x1a"))
+    cell = cell.strip().strip("\x00\x1a")
+    return original_text(cell) if "'" in cell else cell
 
 
 def spread(indices: range, count: int) -> range:

@@ -1,8 +1,13 @@
 """How large input may be. Each limit is checked before the memory is spent."""
 
 import gzip
+import mmap
 import zlib
+from codecs import BOM_UTF8
+from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
 
 from spectroscopy.errors import InputError
 
@@ -13,6 +18,7 @@ MOST_CHANNELS = 200_000
 MOST_SPECTRA = 2_000_000
 MOST_VALUES = 200_000_000
 
+_LARGE_BYTES = 1 << 21
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -47,3 +53,23 @@ def file_content(path: Path) -> bytes:
         return gzip.decompress(content)
     except (EOFError, OSError, zlib.error) as error:
         raise InputError(f"{path} is cut short or damaged ({error}). Copy it again.") from None
+
+
+def large_ascii(path: Path) -> mmap.mmap | None:
+    """A large file that needs no decoding, in memory of huge pages. None for any other.
+
+    Faulting in ordinary pages, once for the bytes and once for the text, would take as long as
+    parsing the numbers.
+    """
+    size = path.stat().st_size
+    if not _LARGE_BYTES < size <= MOST_BYTES:
+        return None
+    content = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # only Linux has them
+        content.madvise(mmap.MADV_HUGEPAGE)
+    with path.open("rb") as file:
+        if file.read(len(BOM_UTF8)) != BOM_UTF8:
+            file.seek(0)
+        filled = file.readinto(content)
+    content[filled:] = b"\n" * (size - filled)
+    return content if np.frombuffer(content, np.uint8).max() < 128 else None

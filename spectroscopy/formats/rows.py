@@ -114,12 +114,13 @@ def _data_records(grid: Grid, across: Across) -> tuple[list[int], tuple[str, ...
         )
         return prose and len(cells) <= max(first, 1) and not any(map(is_number, cells[1:]))
 
-    records = []
-    for index in range(across.record + 1, len(grid)):
-        start = grid.cell(index, 0)
-        repeated = start == header[0] and grid.filled(index) == header
-        if not repeated and not (start.startswith("#") and is_remark(index)):
-            records.append(index)
+    passed = {
+        index
+        for index in grid.opening_with(("#", header[0] or grid.delimiter))
+        if (grid.cell(index, 1) == header[1] and grid.filled(index) == header)
+        or (grid.cell(index, 0).startswith("#") and is_remark(index))
+    }
+    records = [index for index in range(across.record + 1, len(grid)) if index not in passed]
     if records:
         units = set(grid.cells(records[0])[first : across.channels.columns[-1] + 1])
         if len(units) == 1 and word(unit := units.pop()) not in _NOT_UNITS and not is_number(unit):

@@ -12,7 +12,7 @@ from spectroscopy.formats.columns import read_columns
 from spectroscopy.formats.grid import Grid, NoSpectraError, decode
 from spectroscopy.formats.headers import picoseconds_in
 from spectroscopy.formats.layout import Across, find_layout
-from spectroscopy.formats.limits import MOST_VALUES, check_bytes, file_content
+from spectroscopy.formats.limits import MOST_VALUES, check_bytes, file_content, large_ascii
 from spectroscopy.formats.options import ReadOptions
 from spectroscopy.formats.rows import read_rows
 from spectroscopy.formats.traces import as_traces
@@ -55,9 +55,11 @@ def _read_grid(grid: Grid, options: ReadOptions) -> Measurement:
 
 def grids(path: Path) -> dict[str, Grid]:
     """A workbook's visible sheets by name, or a text file's one grid under the empty name."""
+    if large := large_ascii(path):
+        return {"": Grid(large, str(path))}
     content = file_content(path)
     if not content.startswith(_WORKBOOK_MAGIC):
-        return {"": Grid(decode(content, str(path)) if content else "", str(path))}
+        return {"": Grid(decode(content, str(path)).encode(), str(path))}
     with needs_extra("formats", "Reading workbooks"):
         from python_calamine import CalamineWorkbook, SheetVisibleEnum
     with library_reading(path, "workbook"):
@@ -71,7 +73,7 @@ def grids(path: Path) -> dict[str, Grid]:
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
             margin = min((_margin(row) for row in rows), default=0)
             csv.writer(text, delimiter="\t").writerows(map(_cell, row[margin:]) for row in rows)
-            sheets[name] = Grid(text.getvalue(), str(path), "\t")
+            sheets[name] = Grid(text.getvalue().encode(), str(path), "\t")
         return sheets
 
 
