@@ -27,6 +27,7 @@ grades = [{ name = "lean", when = { fat = { max = 15 } } }, { name = "regular" }
 """
 PATIENT = "[trigger]\ndeadline_ms = 60000\n"
 """So that a busy machine makes no item late."""
+ON_COMMAND = '[trigger]\nkind = "command"\ndeadline_ms = 60000\n'
 
 _numbers = itertools.count(1)
 _validators = {name: jsonschema.Draft202012Validator(schema) for name, schema in schemas().items()}
@@ -34,6 +35,20 @@ _validators = {name: jsonschema.Draft202012Validator(schema) for name, schema in
 
 def line_device(signal="absorbance", full_scale=None):
     return LineDevice(Scene(np.array([spectrum(10)])), Axis(AXIS, "nm"), signal, full_scale)
+
+
+class AskedDevice(LineDevice):
+    """Prints a line for each question mark."""
+
+    def __init__(self):
+        super().__init__(Scene(np.array([spectrum(10)])), Axis(AXIS, "nm"), "absorbance")
+
+    @property
+    def settings(self):
+        return super().settings | {"request": "?"}
+
+    def receive(self, data):
+        return [self.unasked()] * data.count(b"?")
 
 
 class Rig:

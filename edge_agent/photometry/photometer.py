@@ -14,7 +14,7 @@ from edge_agent.photometry.references import (
     StoredReferences,
     unit_of,
 )
-from edge_agent.photometry.scanner import Unusable
+from edge_agent.photometry.scanner import Away, Unusable
 from firmware_bridge.instrument import Frame, Instrument
 from spectroscopy.arrays import Floats
 from spectroscopy.reduction.counts import CountsReduction
@@ -99,7 +99,8 @@ class Photometer:
         before = self.references.dark
         if white is not None:
             floor = 0 if before is None else before.mean()
-            share = 0.5 if before is None else 0.1
+            # A detector's dark does drift, so only a dark that still holds is a close yardstick.
+            share = 0.5 if self.references.problem(("dark",)) else 0.1
             if np.mean(dark.counts) - floor > share * (white.mean() - floor):
                 raise Unusable("the dark is too bright. Block the light, and take it again")
         self._adopt(replace(self.references.stored, dark=dark))
@@ -126,8 +127,8 @@ class Photometer:
             self._refuse_faint(net, dark)
             if not new_lamp:
                 self._refuse_unlike_the_last(response)
-        except Unusable:
-            if before_ms is not None and instrument.exposure_ms != before_ms:
+        except Unusable as problem:
+            if before_ms and instrument.exposure_ms != before_ms and not isinstance(problem, Away):
                 instrument.set_exposure(before_ms)
             raise
         first = None if new_lamp else self.references.stored.first_level
@@ -173,12 +174,19 @@ class Photometer:
         off_s = time.monotonic()
         self._instrument.set_lamp(False)
         try:
-            return self._reference(scan(scans), "dark")
-        finally:
-            self._instrument.set_lamp(True)
-            now = time.monotonic()
-            if now - off_s > _BLINK_S:  # it takes about as long to warm again as it had to cool
-                self._warm_s = max(self._warm_s, now + min(now - off_s, self._settings.warm_up_s))
+            frame = scan(scans)
+        except Unusable as problem:
+            if not isinstance(problem, Away):
+                self._relight(off_s)
+            raise
+        self._relight(off_s)
+        return self._reference(frame, "dark")
+
+    def _relight(self, off_s: float) -> None:
+        self._instrument.set_lamp(True)
+        now = time.monotonic()
+        if now - off_s > _BLINK_S:  # it takes about as long to warm again as it had to cool
+            self._warm_s = max(self._warm_s, now + min(now - off_s, self._settings.warm_up_s))
 
     def _reference(self, frame: Frame, name: str) -> Reference:
         if frame.fault == "saturated":

@@ -22,6 +22,10 @@ class Unusable(Exception):
     """No spectrum can be had. The message is the reason, as an item's result gives it."""
 
 
+class Away(Unusable):
+    """The instrument is gone, and must not be touched until it has been opened again."""
+
+
 class GaveUp(Unusable):
     """The caller stopped waiting for a scan."""
 
@@ -118,14 +122,14 @@ class Scanner:
 
     @contextmanager
     def handling(self) -> Iterator[Instrument]:
-        """Raises Unusable if the instrument is away, or goes away meanwhile."""
+        """Raises Away if the instrument is away, or goes away meanwhile."""
         if self.instrument is None:
-            raise Unusable(self.problem)
+            raise Away(self.problem)
         try:
             yield self.instrument
         except InstrumentError as error:
             self._lose(error)
-            raise Unusable(self.problem) from None
+            raise Away(self.problem) from None
 
     def scan(self, count: int, give_up: Callable[[], str | None]) -> Frame:
         """The average of `count` scans, all exposed after this call."""
@@ -154,7 +158,7 @@ class Scanner:
         """The next frame. While there is none, `give_up` is asked for a reason to stop."""
         while (frame := self.next_frame(_SLICE_S)) is None:
             if self.instrument is None:
-                raise Unusable(self.problem)
+                raise Away(self.problem)
             if reason := give_up():
                 self._scan_owed = True
                 raise GaveUp(reason)
@@ -164,13 +168,13 @@ class Scanner:
         """Between triggers: drop what nobody asked for, and notice a fault without a new scan."""
         if (instrument := self.instrument) is None:
             return
-        if self._scan_owed or self.streams:
+        if self.streams or (self._scan_owed and self._must_speak):
             until = time.monotonic() + _SLICE_S
             while self.next_frame(0) and self.streams and time.monotonic() < until:
                 pass
             return
         try:
-            instrument.trigger()
+            instrument.watch()
         except InstrumentError as error:
             self._lose(error)
 

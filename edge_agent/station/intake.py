@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _REMEMBERED_COMMANDS = 4096
 _MOST_COMMANDS, _MOST_TRIGGERS, _MOST_QUERIES, _MOST_MODELS = 100, 10_000, 100, 4
 _LOG_EVERY_S = 10.0
+_BUSY = "The station is busy. Ask again later."
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _decode_command: Callable[[bytes], Command] = msgspec.json.Decoder(Command).decode
@@ -40,11 +41,17 @@ class _Sender(msgspec.Struct):
 class Intake:
     """`hear` runs on the network's thread, so it only sorts requests and passes them on."""
 
-    def __init__(self, trigger: TriggerKind, orders: Orders, desk: Worker) -> None:
+    def __init__(
+        self,
+        trigger: TriggerKind,
+        orders: Orders,
+        desk: Worker,
+        send: Callable[[str, bytes], object],
+        answer: Callable[[Query], Reply],
+        install: Callable[[bytes], tuple[str, bytes] | None],
+    ) -> None:
         self.refused = 0
-        self.send: Callable[[str, bytes], object] = lambda topic, payload: None
-        self.answer: Callable[[Query], Reply] | None = None
-        self.install: Callable[[bytes], tuple[str, bytes] | None] = lambda payload: None
+        self._send, self._answer, self._serve_install = send, answer, install
         self._trigger, self._orders, self._desk = trigger, orders, desk
         self._replies: dict[tuple[str | None, str], list[Reply]] = {}
         self._models: list[bytes] = []
@@ -52,14 +59,16 @@ class Intake:
 
     def hear(self, kind: str, payload: bytes) -> None:
         if kind == "model":
-            if self._desk.waiting < _MOST_QUERIES and len(self._models) < _MOST_MODELS:
+            if len(self._models) < _MOST_MODELS:
                 self._models.append(payload)
                 self._desk.submit(self._install)
+            else:
+                self._refuse(*_sender(payload[:MAX_REQUEST_BYTES].partition(b"\n")[0]), _BUSY)
             return
         if not payload:  # someone cleared a retained request
             return
         if len(payload) > MAX_REQUEST_BYTES:
-            self._refuse(None, "", f"A {kind} of {len(payload)} bytes is over the limit of 4096.")
+            self._refuse(None, "", f"A {kind} of {len(payload)} bytes is over {MAX_REQUEST_BYTES}.")
             return
         try:
             request = _decode_command(payload) if kind == "command" else _decode_query(payload)
@@ -73,7 +82,7 @@ class Intake:
         elif isinstance(request, Command):
             self._command(request)
         elif self._desk.waiting >= _MOST_QUERIES:
-            self._refuse(request.client, request.id, "The station is busy. Ask again later.")
+            self._refuse(request.client, request.id, _BUSY)
         else:
             self._desk.submit(partial(self._query, request))
 
@@ -85,7 +94,7 @@ class Intake:
         elif is_trigger and self._trigger != "command":
             self._refuse(*key, f"This station's trigger is '{self._trigger}', not 'command'.")
         elif len(self._orders.waiting) >= (_MOST_TRIGGERS if is_trigger else _MOST_COMMANDS):
-            self._refuse(*key, "The station is busy. Ask again later.")
+            self._refuse(*key, _BUSY)
         else:
             given = self._replies[key] = []
 
@@ -99,12 +108,11 @@ class Intake:
                 del self._replies[next(iter(self._replies))]
 
     def _query(self, query: Query) -> None:
-        if self.answer is not None:
-            self._reply(query.client, self.answer(query))
+        self._reply(query.client, self._answer(query))
 
     def _install(self) -> None:
-        if answer := self.install(self._models.pop(0)):
-            self.send(f"reply/{answer[0]}", answer[1])
+        if answer := self._serve_install(self._models.pop(0)):
+            self._send(f"reply/{answer[0]}", answer[1])
 
     def _refuse(self, client: str | None, request: str, message: str) -> None:
         self.refused += 1
@@ -115,7 +123,7 @@ class Intake:
 
     def _reply(self, client: str | None, reply: Reply) -> None:
         if client is not None:
-            self.send(f"reply/{client}", msgspec.json.encode(reply))
+            self._send(f"reply/{client}", msgspec.json.encode(reply))
 
 
 def _sender(payload: bytes) -> tuple[str | None, str]:

@@ -39,5 +39,7 @@ class Orders:
 
     def next_trigger_s(self) -> float | None:
         """When the first of the waiting triggers came."""
-        triggers = (order for order in self.waiting.copy() if isinstance(order.command, Trigger))
-        return next((order.at_s for order in triggers), None)
+        for index in range(len(self.waiting)):  # an iterator would break when one is added
+            if isinstance(self.waiting[index].command, Trigger):
+                return self.waiting[index].at_s
+        return None

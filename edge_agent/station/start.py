@@ -96,18 +96,22 @@ def _run(
     scanner = parts.enter_context(closing(Scanner(settings.instrument, site, prepare)))
     parts.enter_context(disk)
     orders, watchdog = Orders(), Watchdog()
-    intake = Intake(settings.trigger.kind, orders, desk)
-    link = Link(name, settings.mqtt, folder, journal, will=_WILL, on_request=intake.hear)
+    # Nothing is heard until the link is entered, by when `intake` and `reporter` exist.
+    link = Link(
+        name, settings.mqtt, folder, journal, will=_WILL, on_request=lambda *r: intake.hear(*r)
+    )
+    queries = Queries(settings, bench, journal, lambda seconds: reporter.watch(seconds))
+    install = partial(installer.serve, prepare=bench.prepare)
+    intake: Intake = Intake(settings.trigger.kind, orders, desk, link.send, queries.answer, install)
     recorder = Recorder(journal, lambda r: disk.submit(partial(receipts.acknowledge, r)))
     lane = Lane(bench, memory, recorder, link.decide)
     deadlines = Deadlines(settings, scanner, stop, watchdog)
     commands = Commands(settings, scanner, bench, lane, memory, recorder, orders, deadlines)
     loop = Loop(settings.trigger, scanner, bench, lane, recorder, orders, commands, deadlines)
-    reporter = Reporter(settings, link, journal, scanner, bench, lane, memory, recorder, intake)
+    reporter: Reporter = Reporter(
+        settings, link, journal, scanner, bench, lane, memory, recorder, intake
+    )
     scanner.on_change = commands.on_change = reporter.changed
-    intake.send = link.send
-    intake.answer = Queries(settings, bench, journal, reporter.watch).answer
-    intake.install = partial(installer.serve, prepare=bench.prepare)
     sparkplug = settings.sparkplug and Sparkplug(
         settings.sparkplug, name, settings.mqtt, folder, journal
     )

@@ -6,27 +6,10 @@ import pytest
 from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 
-from firmware_bridge.emulators import LineDevice, Scene
-from spectroscopy.axis import Axis
-from tests.rig import MINCE
+from tests.rig import MINCE, ON_COMMAND, AskedDevice
 from tests.tiny_model import AXIS, spectrum
 
-ON_COMMAND = '[trigger]\nkind = "command"\ndeadline_ms = 60000\n'
 ONE_LINE_EACH = "discard = 0\n"
-
-
-class AskedDevice(LineDevice):
-    """Prints a line for each question mark."""
-
-    def __init__(self):
-        super().__init__(Scene(np.array([spectrum(10)])), Axis(AXIS, "nm"), "absorbance")
-
-    @property
-    def settings(self):
-        return super().settings | {"request": "?"}
-
-    def receive(self, data):
-        return [self.unasked()] * data.count(b"?")
 
 
 def test_a_trigger_carries_the_lines_own_id_also_while_the_instrument_is_away(make_rig):

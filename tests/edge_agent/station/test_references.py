@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from firmware_bridge.emulators import C12880maDevice, Scene
-from tests.rig import MINCE, PATIENT, line_device
+from tests.broker import wait_until
+from tests.rig import MINCE, ON_COMMAND, PATIENT, line_device
 from tests.tiny_model import spectrum, tiny_model
 
 NM = np.arange(601.0, 889)
 DARK, WHITE = np.full(288, 100.0), np.full(288, 700.0)
-ON_COMMAND = '[trigger]\nkind = "command"\ndeadline_ms = 60000\n'
 
 
 def counts(absorbance, spread=0.4):
@@ -115,6 +115,18 @@ def test_references_give_warning_and_then_expire(sensor):
     assert rig.scan(counts(0.5))["reason"] == "the dark reference has expired"
     rig.alarm("references")
     assert white(rig)["ok"]
+
+
+def test_an_instrument_lost_during_a_dark_comes_back_with_its_lamp_on(sensor):
+    rig = sensor("scans = 1000")
+    request = rig.send("dark")
+    wait_until(lambda: rig.emulator.scans)
+    rig.emulator.unplug()
+    assert not rig.reply(request)["ok"]
+    rig.status(state="waiting")
+    rig.emulator.plug()
+    rig.status(state="ready")
+    assert rig.emulator.device.state.lamp
 
 
 def test_a_cold_lamp_gives_no_values_and_no_white(sensor):

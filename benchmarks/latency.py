@@ -1,0 +1,87 @@
+"""Last serial byte to decision at a subscriber: `assayline run` beside the usual script.
+
+Both read a pseudo-terminal and publish through one Mosquitto. They take turns in short blocks, so
+that the machine's noise falls on both. A frame arrives in one of two ways. `burst`: all at once, as
+over USB. `trickle`: all but its last byte well before, as over a slow UART, which hides what
+`readline` spends on each byte.
+"""
+
+import argparse
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.lane import Lane, lane, station_command, train, write_table
+from tests.broker import Broker
+
+CASES = [(100, "cars-ssa-svr"), (100, "auto"), (2048, "auto")]
+_BLOCK = 25
+_PAUSE_S = 0.005
+
+
+def latency_ms(program: Lane, line: bytes, lead_s: float) -> float:
+    """With a lead, the line's last byte follows the rest after that time."""
+    heard: list[float] = []
+    program.on_message = lambda topic, _: topic == "decision" and heard.append(time.perf_counter())
+    # A pseudo-terminal holds 4 kB, so a longer line goes in pieces however it is written.
+    last = 1 if lead_s else 2048
+    program.write(line[:-last])
+    program.listen(lead_s)
+    written = time.perf_counter()
+    program.write(line[-last:])
+    program.listen(10, lambda: heard)
+    if not heard:
+        raise SystemExit("A frame got no decision.")
+    return 1000 * (heard[0] - written)
+
+
+def compare(programs: list[Lane], lines: list[bytes], items: int, lead_s: float) -> np.ndarray:
+    """[programs, items] in ms."""
+    pauses = np.random.default_rng(0)
+    times: list[list[float]] = [[] for _ in programs]
+    for start in range(0, items, _BLOCK):
+        for program, own in zip(programs, times, strict=True):
+            for item in range(start, start + _BLOCK):
+                # Uneven, so that frames meet the journal's commits at every phase.
+                program.listen(pauses.uniform(0.5, 1.5) * _PAUSE_S)
+                own.append(latency_ms(program, lines[item % len(lines)], lead_s))
+            program.listen(0.03)
+    return np.array(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=500, help="for 2,048 pixels, a fifth of it")
+    items = parser.parse_args().items
+    print("| Channels | Model | Arrival | Items | Script median, p99 (ms) ", end="")
+    print("| Station median, p99 (ms) | Median lower by | p99 lower by |\n" + "|---" * 8 + "|")
+    with tempfile.TemporaryDirectory() as folder, Broker() as broker:
+        for number, (channels, recipe) in enumerate(CASES):
+            table, lines = write_table(Path(folder), channels)
+            model, ours, theirs = train(table, recipe), f"station{number}", f"script{number}"
+            station = partial(station_command, model, channels, broker, ours)
+            script = ["-m", "benchmarks.usual_script", str(table), str(broker.port), theirs]
+            with (
+                lane(broker, theirs, ["decision"], lambda port, s=script: [*s, port]) as usual,
+                lane(broker, ours, ["decision"], station) as agent,
+            ):
+                warm_up = compare([usual, agent], lines, _BLOCK, 0)
+                # Ample for the script to have read all but the last byte.
+                reading_s = np.median(warm_up[0]) / 1000 * max(1.5, len(lines[0]) / 4096)
+                for arrival, lead_s in (("burst", 0), ("trickle", reading_s)):
+                    count = items if channels == 100 else items // 5
+                    times = compare([usual, agent], lines, count, lead_s)
+                    slow, fast = np.percentile(times, [50, 99], axis=1).T
+                    print(
+                        f"| {channels} | {recipe} | {arrival} | {times.shape[1]} "
+                        f"| {slow[0]:.2f}, {slow[1]:.2f} | {fast[0]:.2f}, {fast[1]:.2f} "
+                        f"| {slow[0] / fast[0]:.1f}x | {slow[1] / fast[1]:.1f}x |",
+                        flush=True,
+                    )
+
+
+if __name__ == "__main__":
+    main()
