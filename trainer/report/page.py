@@ -11,7 +11,7 @@ from trainer.report.prediction_charts import confidence_chart, familiarity_chart
 from trainer.report.search_charts import search_charts
 from trainer.report.spectra_charts import Colouring, spectra_charts
 from trainer.report.suspects import suspects
-from trainer.report.verdict import verdict
+from trainer.report.verdict import is_bad_news, verdict
 
 
 def render(findings: Findings) -> str:
@@ -25,7 +25,6 @@ def render(findings: Findings) -> str:
     elif classes:
         charts = [confidence_chart(findings)]
         statistics = tables.class_tables(findings, classes)
-    figures = quantity or classes
     calibration = card.calibration if findings.is_follow_up else None
     return document(
         "report.html",
@@ -33,7 +32,7 @@ def render(findings: Findings) -> str:
         kind="Validation report" if findings.is_follow_up else "Calibration report",
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         verdict=verdict(findings),
-        is_useless=figures is not None and not figures.has_skill,
+        is_bad_news=is_bad_news(findings),
         key_figures=tables.key_figures(findings),
         confusion=classes.confusion.tolist() if classes else None,
         prediction_charts=charts,

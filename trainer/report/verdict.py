@@ -31,7 +31,40 @@ def verdict(findings: Findings) -> list[str]:
         lines = list(_on_classes(findings, classes))
     else:
         lines = list(_on_familiarity(findings))
+    if _has_skill(assessment) and (faults := _faults(findings)):
+        lines.insert(0, f"The model does not hold on these samples: {', '.join(faults)}.")
     return [*lines, *findings.warnings]
+
+
+def is_bad_news(findings: Findings) -> bool:
+    return not _has_skill(findings.assessment) or bool(_faults(findings))
+
+
+def _has_skill(assessment: Assessment) -> bool:
+    figures = assessment.quantity or assessment.classes
+    return figures is None or figures.has_skill
+
+
+def _faults(findings: Findings) -> list[str]:
+    """The tests that a finished model fails on new samples."""
+    card, assessment = findings.card, findings.assessment
+    if not findings.is_follow_up or card.task == "familiarity":
+        return []
+    failed = {f"it flags {percent(assessment.flagged)} of them": _flags_too_many(assessment)}
+    if quantity := assessment.quantity:
+        failed["the slope is off"] = quantity.slope_is_significant
+        failed["it has a bias"] = quantity.bias_is_significant
+        if (secv := card.calibration.secv) is not None:
+            limit = quantity.sep_limit(secv, card.calibration.rows)
+            failed["its errors scatter more than in calibration"] = quantity.sep > limit
+    elif classes := assessment.classes:
+        before = card.validation.accuracy or 0
+        failed["its accuracy has fallen"] = classes.accuracy_range[1] < before
+    return [fault for fault, is_found in failed.items() if is_found]
+
+
+def _flags_too_many(assessment: Assessment) -> bool:
+    return share_range(assessment.flagged, assessment.samples)[0] > _ORDINARY_FLAGGED
 
 
 def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[str]:
@@ -64,7 +97,7 @@ def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[st
     if findings.by_lot and (lots := findings.by_lot.quantity):
         expected = max(expected, lots.rmsep)
         yield f"Tested by {findings.by_lot.method}, the RMSEP is {amount(lots.rmsep, card.unit)}."
-    if figures.has_skill:
+    if figures.has_skill and assessment.flagged <= 0.5:
         line = (
             f"On the line, for samples like these, expect about 19 results in 20 within "
             f"±{amount(1.96 * expected, card.unit)} of the lab."
@@ -89,14 +122,14 @@ def _follow_up(findings: Findings, figures: QuantityStatistics) -> Iterator[str]
     if figures.slope_is_significant:
         found = f"The slope, {figures.slope:.3f}, differs significantly from 1"
         if figures.slope_is_adjustable:
-            yield f"{found}. `assayline adapt` corrects it."
+            yield f"{found}. Run assayline adapt to correct it."
         else:
             yield (
                 f"{found}, but adjusting it takes {SLOPE_SAMPLES} samples or more whose SD is at "
                 f"least {SLOPE_SPREAD} times the SEP, and these fall short."
             )
     if figures.bias_is_significant:
-        yield f"{_bias(findings, figures)} `assayline adapt` corrects it."
+        yield f"{_bias(findings, figures)} Run assayline adapt to correct it."
     elif not figures.slope_is_significant and np.isfinite(figures.slope_t):
         yield "Neither slope nor bias is significant, so no correction is called for."
     if calibration.secv is not None:
@@ -184,7 +217,7 @@ def _on_familiarity(findings: Findings) -> Iterator[str]:
     if findings.card.task == "familiarity" and not findings.is_follow_up:
         yield (
             "It learned from good samples alone, so nothing here shows which faults it catches. "
-            "Run known bad samples through `assayline validate` to find out."
+            "Run known bad samples through assayline validate to find out."
         )
 
 
@@ -218,9 +251,7 @@ def _against(ours: Assessment, pls: Assessment) -> str:
         clear = beats(loss, pls_loss, groups)
         return "this model does better" + ("." if clear else ", though within chance.")
     clear = beats(pls_loss, loss, groups)
-    return "PLS does better" + (
-        ". Consider `--recipe pls`." if clear else ", though within chance."
-    )
+    return "PLS does better" + (". Consider --recipe pls." if clear else ", though within chance.")
 
 
 def _loss(assessment: Assessment) -> Floats:
@@ -238,6 +269,8 @@ def _flagged(assessment: Assessment) -> Iterator[str]:
         f"A station would not have graded {flagged:,} of these spectra "
         f"({percent(assessment.flagged)}), as unfamiliar or invalid."
     )
-    if share_range(assessment.flagged, assessment.samples)[0] > _ORDINARY_FLAGGED:
+    if _flags_too_many(assessment):
         line += " That is more than usual: the samples or the instrument differ from calibration."
+    if assessment.flagged > 0.5:
+        line += " For another instrument, transfer the model with assayline adapt --first."
     yield line

@@ -122,6 +122,13 @@ def _apply(
     }[kind]
     figures = quantity_statistics(reference, held_out, groups)
     calibration = card.calibration
+    # Samples of a narrow range show no skill either, but their errors are of the usual size.
+    if not figures.has_skill and figures.sep > 3 * (calibration.secv or np.inf):
+        raise InputError(
+            f"The lab values do not follow the predictions (SEP {number(figures.sep)}, against "
+            f"{number(calibration.secv or 0)} in calibration), and no correction can mend that. "
+            "Check that each value is in its spectrum's row, or train again with these samples."
+        )
     span = calibration.value_range
     card = replace(
         card,
@@ -140,12 +147,12 @@ def _apply(
         adaptations=(*card.adaptations, done),
     )
     return card, [
-        *([] if figures.has_skill else ["On these samples the model is no better than the mean."]),
         f"{done} {reason}",
         f"The RMSEP was {amount(before.rmsep, card.unit)}; with each sample left out of the "
         f"correction in turn, it is {number(figures.rmsep)}. The 95 % interval is now "
         f"±{amount(width, card.unit)}.",
         *doubts(figures),
+        *([] if figures.has_skill else ["On these samples it does no better than their mean."]),
     ]
 
 

@@ -93,9 +93,10 @@ def assess(model: Model, spectra: Spectra, target: str | None, group: str | None
 
     lab = np.zeros(len(spectra)) if reference is None else reference.astype(np.float64)
     groups = np.arange(len(spectra)) + len(spectra)
-    groups[usable], grouping_notes = find_groups(
-        spectra.take(usable), group, lab[usable], card.task == "quantity"
-    )
+    if len(usable) > 1:
+        is_quantity = card.task == "quantity"
+        groups[usable], found = find_groups(spectra.take(usable), group, lab[usable], is_quantity)
+        notes += [f"{note.partition(';')[0]}; each such set is one sample." for note in found]
     return Findings(
         card=card,
         spectra=spectra,
@@ -106,7 +107,7 @@ def assess(model: Model, spectra: Spectra, target: str | None, group: str | None
             predictions=predictions,
             reference=reference,
         ),
-        notes=(*notes, *(note.partition(";")[0] + "." for note in grouping_notes)),
+        notes=tuple(notes),
         warnings=_warnings(card, spectra, lab, groups),
         model_hash=model.hash,
         is_follow_up=True,

@@ -24,6 +24,7 @@ RIDGES = (1e-1, 1e-3, 1e-5, 1e-7)
 DAMPINGS = (1e-3, 1e-4, 1e-5, 1e-6)
 # Instruments differ smoothly along the axis, so so many neighbouring windows share their rows.
 POOL = 21
+_MOST_NOISE_DIRECTIONS = 40
 
 
 @dataclass(frozen=True)
@@ -77,18 +78,19 @@ class Standardisation:
 
 def standardisations(second: Floats, first: Floats) -> Iterator[Standardisation]:
     """Every candidate, simplest first, from paired [samples, channels] on one axis."""
+    centre = first.mean(axis=0)
+    few = slice(None, None, -(-len(first) // _MOST_NOISE_DIRECTIONS))
     for plain in _piecewise(second, first):
         yield plain
-        centre = first.mean(axis=0)
-        noise = plain.apply(second) - first
-        both = np.vstack([first - centre, noise])
+        noise = plain.apply(second[few]) - first[few]
+        both = np.vstack([first[few] - centre, noise])
         variance, directions = np.linalg.eigh(both @ both.T)
         for damping in DAMPINGS:
             inverse = directions / (variance + damping * variance.sum()) @ directions.T
             yield replace(
                 plain,
                 setting=replace(plain.setting, damping=damping),
-                noise_filter=NoiseFilter(centre, both.T @ -inverse[:, len(first) :], noise),
+                noise_filter=NoiseFilter(centre, both.T @ -inverse[:, len(noise) :], noise),
             )
 
 

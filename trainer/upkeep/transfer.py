@@ -1,7 +1,6 @@
 """Moving a model to a second instrument, from samples that were measured on both."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import onnx
@@ -17,32 +16,20 @@ from trainer.assurance.interval import half_width
 from trainer.export.model_file import TOLERANCE, ExportMismatchError, constant, set_constant, stamp
 from trainer.report.wording import amount, count, number, percent
 from trainer.upkeep.front import Alignment, put_in_front
-from trainer.upkeep.pairing import Pairs, pair, strangeness
+from trainer.upkeep.pairing import pair, strangeness
 from trainer.upkeep.renewal import (
     Adaptation,
-    left_out,
     outputs_of,
     renewed_limits,
     require_samples,
 )
 from trainer.upkeep.standardisation import spread_ratio, standardisations
+from trainer.upkeep.trial import Outputs, try_all
 
-Outputs = dict[str, Floats]
-
-MOST_SHARED_ROWS = 2000
+MOST_SHARED_ROWS = 500
 _GOOD_SAMPLES = 10
 # On corn and meat, true pairs averaged a strangeness under 0.2, and shuffled ones over this.
 _UNPAIRED = 0.3
-
-
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    best: int
-    """The position of the chosen candidate among `standardisations`."""
-    held_out: Outputs
-    """For each row, from a transfer that was neither fitted nor chosen on its sample."""
-    checks: Floats
-    """For each row, from the chosen candidate fitted without its sample."""
 
 
 def transferred(model: Model, second: Spectra, first: Spectra, match: str | None) -> Adaptation:
@@ -79,7 +66,7 @@ def transferred(model: Model, second: Spectra, first: Spectra, match: str | None
             f"Check that rows with the same '{pairs.key}' are the same sample, and that both "
             "files hold the same kind of signal."
         )
-    trial = _try_all(model, aligned, targets, pairs, wanted)
+    trial = try_all(model, aligned, targets, pairs, wanted)
     limits = renewed_limits(card, trial.checks, pairs.samples, before=wanted["checks"])
     if not np.mean(limits.scores <= 1) >= 0.5:
         worst = np.median(trial.checks / limits.factors, axis=0).argmax()
@@ -124,7 +111,7 @@ def transferred(model: Model, second: Spectra, first: Spectra, match: str | None
         lines.append(f"These look unlike their partners, and were kept: {', '.join(doubtful)}.")
     if samples < _GOOD_SAMPLES:
         lines.append(f"With only {samples} shared samples these figures prove little.")
-    lines.append("Confirm it with `assayline validate` on new samples from the second instrument.")
+    lines.append("Confirm it with assayline validate on new samples from the second instrument.")
     notes = [*first.notes, *second.notes, f"Samples were paired by '{pairs.key}'."]
     if unpaired := len(second) - len(pairs.rows):
         notes.append(f"Rows of {second.source} that are unusable or have no partner: {unpaired}.")
@@ -136,51 +123,6 @@ def _usable(values: Floats) -> Mask:
         span = np.ptp(values, axis=1)
     usable: Mask = np.isfinite(span) & (span > 0)
     return usable
-
-
-def _try_all(
-    model: Model, aligned: Floats, targets: Floats, pairs: Pairs, wanted: Outputs
-) -> _Trial:
-    """Leave each sample out, and see which candidate best restores the model's answer for it."""
-    means = pairs.second_means(aligned)
-    folds = list(left_out(pairs.samples))
-    tried: Outputs = {}
-    for out in folds:
-        kept = np.unique(pairs.samples[~out])
-        candidates = standardisations(means[kept], targets[kept])
-        results = [outputs_of(model, one.apply(aligned[out])) for one in candidates]
-        for name, array in wanted.items():
-            every = tried.setdefault(name, np.empty((len(results), *array.shape)))
-            every[:, out] = [result[name] for result in results]
-    with np.errstate(invalid="ignore"):
-        loss = np.square(_answer(tried) - _answer(wanted)).sum(axis=2)
-    loss = np.nan_to_num(loss, nan=1e100, posinf=1e100)
-    by_sample = np.array([pairs.second_means(row) for row in loss])
-    choice = np.empty(len(aligned), dtype=np.intp)
-    for out in folds:
-        choice[out] = _simplest_good(by_sample[:, np.unique(pairs.samples[~out])])
-    best = _simplest_good(by_sample)
-    held_out = {name: array[choice, np.arange(len(choice))] for name, array in tried.items()}
-    return _Trial(best, held_out, tried["checks"][best])
-
-
-def _simplest_good(loss: Floats) -> int:
-    """The first of [candidates, samples] within one standard error of the best.
-
-    Among so many candidates and so few samples, the very lowest loss is often luck.
-    """
-    excess = loss - loss[loss.sum(axis=1).argmin()]
-    return int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1, ddof=1) / loss.shape[1] ** 0.5))
-
-
-def _answer(outputs: Outputs) -> Floats:
-    """What a transfer must preserve, with a last axis of its parts."""
-    if "value" in outputs:
-        return outputs["value"][..., None]
-    if "probabilities" in outputs:
-        # As logarithms, since sure calls would all look alike.
-        return np.log(outputs["probabilities"] + 1e-6)
-    return outputs["checks"]
 
 
 def _with_errors(

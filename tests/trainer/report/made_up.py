@@ -6,7 +6,8 @@ from spectroscopy.axis import Axis
 from spectroscopy.card import Calibration, Card
 from spectroscopy.model import Predictions
 from spectroscopy.spectra import Spectra
-from trainer.report import Assessment, Curve, Findings, summary
+from trainer.findings import Curve
+from trainer.report import Assessment, Findings, summary
 
 
 def assessment(reference=None, *, value=None, probabilities=None, rows=60, status=None, **fields):

@@ -68,13 +68,25 @@ def test_the_figure_for_the_line_is_the_worse_one_with_whole_lots_held_out():
     [
         (lambda value: value, "no correction is called for"),
         (lambda value: value - 2, "% low on average, which is significant"),
-        (lambda value: value * 0.8, "differs significantly from 1. `assayline adapt`"),
+        (lambda value: value * 0.8, "differs significantly from 1. Run assayline adapt"),
         (lambda value: value + np.tile([2, -2], 30), "No bias correction removes scatter"),
     ],
 )
 def test_a_follow_up_names_what_has_drifted(drift, words):
     reference, value = lab_values()
     assert words in said(assessment(reference, value=drift(value)), is_follow_up=True)
+
+
+def test_a_follow_up_that_fails_a_test_says_so_first():
+    reference, value = lab_values()
+
+    def headline(value, **fields):
+        return verdict(findings(assessment(reference, value=value, **fields), is_follow_up=True))[0]
+
+    assert headline(value).startswith("The model predicts fat")
+    assert headline(value + 1, status=dict.fromkeys(range(30), "unfamiliar")) == (
+        "The model does not hold on these samples: it flags 50 % of them, it has a bias."
+    )
 
 
 def test_a_model_without_a_target_reports_what_it_accepts():

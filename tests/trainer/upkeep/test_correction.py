@@ -93,6 +93,15 @@ def test_limits_take_in_a_noisier_instrument_but_never_another_product(screen_mo
         adapt(screen_model, replace(fresh, values=fresh.values[:, ::-1]))
 
 
+def test_shuffled_lab_values_are_refused_but_a_narrow_range_is_not(fat_model, relabelled):
+    with pytest.raises(InputError, match="do not follow the predictions"):
+        adapt(fat_model, relabelled(np.random.default_rng(0).permutation))
+    raised = relabelled(lambda fat: fat + 5)
+    fat = np.array(raised.column("fat"), dtype=float)
+    narrow = raised.take(np.flatnonzero((fat > 11) & (fat < 14)))
+    assert adapt(fat_model, narrow).verdict[0].startswith("Bias corrected")
+
+
 def test_requests_that_make_no_sense_are_refused(fat_model, kind_model, fresh):
     with pytest.raises(InputError, match="4 usable samples"):
         adapt(fat_model, fresh.take(np.arange(0, 40, 10)))

@@ -41,6 +41,11 @@ def test_a_flat_spectrum_is_counted_and_a_row_without_a_lab_value_is_left_out(
     assert fat_model.hash in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_a_handful_of_samples_is_scored_and_proves_little(fat_model, fresh, rows):
+    assert "proves little" in " ".join(validate(fat_model, fresh.take(np.arange(rows))).verdict)
+
+
 def test_rescans_count_as_one_sample(fat_model, fresh):
     figures = validate(fat_model, fresh.take(np.repeat(np.arange(0, 40, 4), 3))).statistics
     assert (figures.rows, figures.samples) == (30, 10)

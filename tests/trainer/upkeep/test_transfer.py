@@ -109,6 +109,14 @@ def test_pairs_go_by_name_whatever_the_order_and_rescans(fat_model, moved, meat,
     assert adapted.model.predict(second).value == pytest.approx(moved.predict(second).value)
 
 
+def test_two_swapped_samples_are_named(fat_model, meat, standards):
+    ends = standards.values.mean(axis=1).argsort()[[0, -1]]
+    values = standards.values.copy()
+    values[ends] = values[ends[::-1]]
+    said = " ".join(adapt(fat_model, replace(standards, values=values), first=meat).verdict)
+    assert f"were kept: {', '.join(standards.ids[row] for row in sorted(ends))}." in said
+
+
 def test_pairs_that_are_not_pairs_are_refused(fat_model, meat, standards):
     with pytest.raises(InputError, match="no usable sample in common"):
         adapt(fat_model, replace(standards, ids=tuple("abcdefghijklmno")), first=meat)
