@@ -50,6 +50,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     version: str | None = None
     uptime_s: float | None = None
     run: str | None = None
+    driver: str | None = None
     instrument: str | None = None
     serial: str | None = None
     integration_ms: float | None = None

@@ -153,17 +153,21 @@ class Photometer:
         if not (self._settings.auto_exposure and limits and full_scale):
             return frame
         longest_ms = min(limits[1], self._settings.longest_exposure_ms)
+        # The peak is a straight line in the exposure. Taking it through zero at first, and so
+        # ignoring the detector's offset, can only aim too low.
+        last_ms = last_peak = 0.0
         for _ in range(_EXPOSURE_STEPS):
             now_ms = instrument.exposure_ms or limits[0]
             if frame.fault == "saturated":
-                factor = 0.25
+                next_ms = max(now_ms / 4, (last_ms + now_ms) / 2 if 0 < last_ms < now_ms else 0)
             elif frame.values is None or _DIMMEST <= frame.values.max() / full_scale <= _BRIGHTEST:
                 break
             else:
-                # The detector's offset does not grow with the exposure.
-                offset = min(frame.values.min(), _DIMMEST * full_scale)
-                factor = min((_AIM * full_scale - offset) / max(frame.values.max() - offset, 1), 8)
-            if instrument.set_exposure(max(min(now_ms * factor, longest_ms), limits[0])) == now_ms:
+                peak = float(frame.values.max())
+                slope = (peak - last_peak) / (now_ms - last_ms) if now_ms != last_ms else 0
+                step_ms = (_AIM * full_scale - peak) / slope if slope > 0 else math.inf
+                next_ms, last_ms, last_peak = now_ms + min(step_ms, 9 * now_ms), now_ms, peak
+            if instrument.set_exposure(max(min(next_ms, longest_ms), limits[0])) == now_ms:
                 break
             frame = scan(scans)
         return frame

@@ -51,7 +51,9 @@ class Reporter:
         self._settings, self._link, self._journal, self._scanner = settings, link, journal, scanner
         self._bench, self._lane, self._memory = bench, lane, memory
         self._recorder, self._intake = recorder, intake
-        self._alarms = Alarms(lambda alarm: link.send("alarm", msgspec.json.encode(alarm)))
+        self._alarms = Alarms(
+            lambda alarm: link.send("alarm", msgspec.json.encode(alarm)), journal.log
+        )
         self._version, self._started_s = version("assayline"), time.monotonic()
         self._due_s = self._watched_until_s = 0.0
         self._shown: Entry | None = None
@@ -130,6 +132,7 @@ class Reporter:
             version=self._version,
             uptime_s=round(time.monotonic() - self._started_s, 1),
             run=self._lane.run,
+            driver=self._settings.instrument.driver,
             instrument=instrument.identity.model if instrument else None,
             serial=instrument.identity.serial if instrument else None,
             integration_ms=instrument.exposure_ms if instrument else None,

@@ -53,7 +53,7 @@ def test_references_turn_counts_into_absorbance_and_outlive_a_restart(sensor):
     again = rig.restart().scan(counts(0.5))
     assert (again["values"], again["references"]) == (first["values"], first["references"])
     kinds = [event["kind"] for event in rig.query("events")["events"]]
-    assert kinds == ["start", "dark", "white", "start"]
+    assert kinds == ["start", "alarm", "dark", "white", "alarm_cleared", "start"]
 
     station_file = rig.path.read_text()
     rig.path.write_text(station_file.replace('"A1"', '"B2"'))
