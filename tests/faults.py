@@ -5,13 +5,14 @@ The tests run them small, and `benchmarks.survival` at full size.
 
 import itertools
 import random
+import resource
 import time
 from contextlib import closing, contextmanager
 
 import psutil
 
 from tests.broker import Broker, wait_until
-from tests.lane import Lane
+from tests.lane import ASSAYLINE, Lane
 from tests.relay import Relay
 
 ALLOW = "topic readwrite assayline/#\n"
@@ -184,6 +185,24 @@ def publish_denied(folder, count):
         all_arrive(heard, count)
         lane.wait(lambda: "publish_denied" not in alarms(heard), "the alarm to clear")
     return f"{count} kept under an alarm, and sent in order once allowed"
+
+
+def disk_refuses(folder, count):
+    """The system refuses every write past a file's first kilobytes, from the very start."""
+    limit, unlimited = resource.RLIMIT_FSIZE, resource.RLIM_INFINITY
+    with Broker() as broker, Lane(folder, broker.url) as lane:
+        heard = broker.subscribe()
+        lane.start(["sh", "-c", 'ulimit -S -f 8; exec "$@"', "sh", *ASSAYLINE]).wait_ready(heard)
+        for turn in (1, 2):
+            lane.feed(range(count))
+            heard.wait("/decision", turn * count)
+            lane.wait(lambda: "disk_failing" in alarms(heard), "the alarm")
+            assert len(heard.on("/result")) == (turn - 1) * count
+            resource.prlimit(lane.process.pid, limit, (unlimited, unlimited))
+            all_arrive(heard, turn * count)
+            lane.wait(lambda: "disk_failing" not in alarms(heard), "the alarm to clear")
+            resource.prlimit(lane.process.pid, limit, (4096, unlimited))
+    return f"{2 * count} decided under an alarm, then stored and sent in order"
 
 
 def second_station(folder):

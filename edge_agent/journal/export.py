@@ -17,14 +17,10 @@ from edge_agent.journal.tables import (
     Totals,
     events_table,
     local_time,
-    results_table,
     spectra_pages,
-    spectra_table,
 )
 from edge_agent.messages import Result
 from spectroscopy.errors import InputError
-
-__all__ = ["Export", "moment", "open_export", "results_table", "spectra_table"]
 
 Row = TypeVar("Row")
 

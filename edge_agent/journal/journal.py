@@ -64,7 +64,6 @@ class Journal:
             self._lock.close()
             raise
         self._reader = self._store.reader
-        self._lost_before = self._store.progress.lost
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self._thread.start()
 
@@ -112,7 +111,10 @@ class Journal:
 
     @property
     def id(self) -> str:
-        """New with each journal file, so that a `seq` that starts again is told apart."""
+        """New with each journal file, so that a `seq` that starts again is told apart.
+
+        Empty for as long as the disk keeps the file from being opened.
+        """
         return self._store.progress.journal
 
     @property
@@ -129,7 +131,7 @@ class Journal:
             first_seq=store.first_seq,
             last_seq=self.last_seq,
             backlog=self.backlog + sum(isinstance(e, Measured) for e in list(self._waiting)),
-            lost=self._lost_before + self._dropped,
+            lost=store.lost_before + self._dropped,
             size_mb=round(store.used_bytes / MB, 1),
             disk_free_mb=round(store.free_bytes / MB, 1),
         )
@@ -205,10 +207,10 @@ class Journal:
         while True:
             group = [self._waiting[index] for index in range(min(left, _LARGEST_GROUP))]
             try:
-                self._store.commit(group, self._lost_before + self._dropped, urgent=closing)
+                self._store.commit(group, self._dropped, urgent=closing)
             except (TypeError, ValueError):  # one that cannot be encoded must not block the rest
                 fit = [entry for entry in group if _is_encodable(entry)]
-                self._store.commit(fit, self._lost_before + self._dropped, urgent=closing)
+                self._store.commit(fit, self._dropped, urgent=closing)
                 self._dropped += len(group) - len(fit)
             for _ in group:
                 self._waiting.popleft()

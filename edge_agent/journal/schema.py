@@ -3,6 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -21,9 +22,10 @@ MIGRATIONS = [
         journal TEXT NOT NULL,
         last_seq INTEGER NOT NULL,
         sent_seq INTEGER NOT NULL,
-        lost INTEGER NOT NULL
+        lost INTEGER NOT NULL,
+        crc INTEGER
     );
-    INSERT INTO progress VALUES (lower(hex(randomblob(8))), 0, 0, 0);
+    INSERT INTO progress VALUES (lower(hex(randomblob(8))), 0, 0, 0, NULL);
     CREATE TABLE results (
         seq INTEGER PRIMARY KEY,
         time INTEGER NOT NULL,
@@ -66,6 +68,7 @@ MIGRATIONS = [
 def open_for_writing(path: Path) -> sqlite3.Connection:
     """Creates or migrates the file. There must be one such connection at a time."""
     database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    database.text_factory = _text
     try:
         (version,) = database.execute("PRAGMA user_version").fetchone()
         require_known_format(version, path)
@@ -76,17 +79,33 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         database.execute("PRAGMA journal_size_limit = 4194304")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
-    except BaseException:
+        _require_tables(database)
+    except BaseException as error:
         database.close()
+        if isinstance(error, UnicodeDecodeError):  # SQLite's complaint quotes the damaged text
+            raise corruption("the tables' definitions are damaged") from error
         raise
     return database
+
+
+def _require_tables(database: sqlite3.Connection) -> None:
+    with closing(sqlite3.connect(":memory:")) as fresh:
+        fresh.executescript(";".join(MIGRATIONS))
+        for (table,) in fresh.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            columns = f"PRAGMA table_info({table})"
+            if database.execute(columns).fetchall() != fresh.execute(columns).fetchall():
+                raise corruption(f"the table {table} is not as it was made")
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
     address = f"{path.resolve().as_uri()}?mode=ro"
     database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
-    database.text_factory = lambda text: text.decode(errors="replace")  # the checksum will tell
+    database.text_factory = _text
     return database
+
+
+def _text(stored: bytes) -> str:
+    return stored.decode(errors="replace")  # damage is for the checksum to report
 
 
 def checksum(cells: Sequence[object]) -> int:
@@ -112,6 +131,13 @@ def require_known_format(version: int, path: Path) -> None:
         )
 
 
+def is_disk_fault(error: sqlite3.Error) -> bool:
+    return _primary_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
 def is_corruption(error: sqlite3.Error) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _primary_code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

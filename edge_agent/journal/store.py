@@ -11,7 +11,7 @@ from edge_agent.journal.entries import Measured
 from edge_agent.journal.pruning import Pruner, sizes
 from edge_agent.journal.reader import Reader
 from edge_agent.journal.salvage import passes_check, set_aside
-from edge_agent.journal.schema import is_corruption
+from edge_agent.journal.schema import is_corruption, is_disk_fault
 from edge_agent.journal.settings import JournalSettings
 from edge_agent.journal.writer import Note, Progress, Writer
 from spectroscopy.errors import InputError
@@ -35,41 +35,40 @@ class Store:
         note: Callable[[str, Mapping[str, object]], None],
     ) -> None:
         self.reader = Reader(path, self._suspect)
-        self.first_seq = self.used_bytes = self.free_bytes = 0
+        self.first_seq = self.used_bytes = 0
+        self.free_bytes = shutil.disk_usage(path.parent).free
         self._path, self._settings, self._note = path, settings, note
         self._damaged = self._overfull = False
         self._aside: Path | None = None
         self._upkeep_due = 0.0
         self._unweighed = 0
+        self._writer: Writer | None = None
+        self.progress = Progress("", 0, 0, 0)
+        self.sent_seq = self.lost_before = 0
         try:
-            try:
-                self._open(check=True)
-            except sqlite3.Error as error:
-                if not is_corruption(error):
-                    raise
-                self._damaged = True
-            if self._damaged:
-                self._replace(last_seq=0)
+            self._ready()
         except (sqlite3.Error, OSError) as error:
+            # On a full or failing disk the station must still sort. Each commit tries again.
+            if isinstance(error, sqlite3.Error) and is_disk_fault(error):
+                return
             raise InputError(
                 f"{path} cannot be opened ({error}). Check the disk and the folder's permissions."
             ) from error
 
-    @property
-    def progress(self) -> Progress:
-        return self._writer.progress
-
     def commit(self, entries: Sequence[Measured | Note], lost: int, urgent: bool) -> None:
-        """Store `entries`. With none, counters are written only now and then, unless `urgent`."""
-        if self._damaged:
-            self._replace(self.progress.last_seq)
+        """Store `entries`, and how many were `lost` since the start.
+
+        With no entries, the counters are written only now and then, unless `urgent`.
+        """
+        writer = self._ready()
         due = time.monotonic() >= self._upkeep_due or self._unweighed >= _UPKEEP_ENTRIES
-        counters = (self.sent_seq, lost)
+        counters = (self.sent_seq, self.lost_before + lost)
         try:
             if due:
-                self._make_room()
+                self._make_room(writer)
             if entries or ((due or urgent) and counters != self.progress[2:]):
-                self._writer.commit(entries, *counters)
+                writer.commit(entries, *counters)
+                self.progress = writer.progress
                 self._unweighed += len(entries)
                 self.first_seq = self.first_seq or min(self.progress.last_seq, 1)
         except sqlite3.Error as error:
@@ -97,42 +96,57 @@ class Store:
 
     def close(self) -> None:
         self.reader.close()
-        self._writer.database.close()
+        self._close_writer()
 
-    def _open(self, check: bool) -> None:
+    def _close_writer(self) -> None:
+        if self._writer:
+            self._writer.database.close()
+            self._writer = None
+
+    def _ready(self) -> Writer:
+        """The writer, once the file is open and, if it was damaged, replaced."""
+        if self._writer is None and not self._damaged:
+            try:
+                self._damaged = not passes_check(self._open().database, self._path)
+            except sqlite3.Error as error:
+                if not is_corruption(error):
+                    raise
+                self._damaged = True
+        if self._damaged:
+            with self.reader.released():
+                self._close_writer()
+                self._aside = set_aside(self._path, self.progress.last_seq)
+                self._damaged = False
+            log.error("%s", self.problems()["journal_damaged"])
+            self._note("journal_damaged", {"set_aside_as": self._aside.name})
+        return self._writer or self._open()
+
+    def _open(self) -> Writer:
         writer = self._writer = Writer(self._path)
         self._pruner = Pruner(writer.database)
-        self.sent_seq = writer.progress.sent_seq
-        self._damaged = check and not passes_check(writer.database, self._path)
-        self._weigh()
+        if not self.progress.journal:
+            self.lost_before = writer.progress.lost
+        self.sent_seq, self.progress = writer.progress.sent_seq, writer.progress
+        self._weigh(writer.database)
+        return writer
 
     def _suspect(self, error: sqlite3.Error) -> None:
         if is_corruption(error):
             self._damaged = True
 
-    def _replace(self, last_seq: int) -> None:
-        with self.reader.released():
-            if hasattr(self, "_writer"):
-                self._writer.database.close()
-            self._aside = set_aside(self._path, last_seq)
-            self._open(check=False)
-        log.error("%s", self.problems()["journal_damaged"])
-        self._note("journal_damaged", {"set_aside_as": self._aside.name})
-
-    def _weigh(self) -> float:
+    def _weigh(self, database: sqlite3.Connection) -> float:
         """Refresh the figures, and return the cap that holds now."""
-        database = self._writer.database
         self.used_bytes, file_bytes = sizes(database)
         self.free_bytes = shutil.disk_usage(self._path.parent).free
         self.first_seq = database.execute("SELECT min(seq) FROM results").fetchone()[0] or 0
         room = file_bytes + max(self.free_bytes - _DISK_RESERVE_BYTES, 0)
         return min(self._settings.max_mb * MB, max(room, _SMALLEST_CAP_BYTES))
 
-    def _make_room(self) -> None:
+    def _make_room(self, writer: Writer) -> None:
         # A long job is spread over many turns, so that no commit waits long behind it.
         deadline = time.monotonic() + _PRUNING_S
         self._unweighed = 0
-        while (cap := self._weigh()) < self.used_bytes:
+        while (cap := self._weigh(writer.database)) < self.used_bytes:
             if not self._pruner.step(cap, self.progress.last_seq, self.sent_seq):
                 self._overfull = True
                 break

@@ -81,12 +81,6 @@ class Totals:
         return csv_text([["lot", "product", "grade", "items", "percent"], *rows])
 
 
-def results_table(results: Sequence[Result]) -> str:
-    columns = ResultColumns()
-    columns.learn(results)
-    return columns.header() + columns.rows(results)
-
-
 def events_table(events: Iterable[Event]) -> str:
     rows = (
         [e.number, local_time(e.time), e.seq, e.kind, msgspec.json.encode(e.detail).decode()]
@@ -95,12 +89,8 @@ def events_table(events: Iterable[Event]) -> str:
     return csv_text([["number", "time", "after_seq", "kind", "detail"], *rows])
 
 
-def spectra_table(measured: Sequence[Measured]) -> str:
-    """A table that `train` reads. It holds no predicted value that could pass for a lab's."""
-    return b"".join(spectra_pages([measured])).decode()
-
-
 def spectra_pages(pages: Iterable[Sequence[Measured]]) -> Iterator[bytes]:
+    """A table that `train` reads. It holds no predicted value that could pass for a lab's."""
     first: Setup | None = None
     for page in pages:
         rows = [(r, s, setup) for r, s, setup in page if s is not None and setup is not None]

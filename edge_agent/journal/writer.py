@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from edge_agent.journal.entries import LINE_ITEM, Measured, Setup
-from edge_agent.journal.schema import ARRAY, checksum, open_for_writing
+from edge_agent.journal.schema import ARRAY, checksum, corruption, is_intact, open_for_writing
 from spectroscopy.arrays import Floats
 
 _JSON = msgspec.json.Encoder()
@@ -29,11 +29,25 @@ class Progress(NamedTuple):
     lost: int
 
 
+def read_progress(database: sqlite3.Connection) -> Progress:
+    row = database.execute("SELECT * FROM progress").fetchone()
+    if row is None or not (row[1:] == (0, 0, 0, None) or is_intact(row)):
+        raise corruption("the journal's counters do not match their checksum")
+    return Progress(*row[:-1])
+
+
+def write_progress(database: sqlite3.Connection, progress: Progress) -> None:
+    database.execute(
+        "UPDATE progress SET last_seq = ?, sent_seq = ?, lost = ?, crc = ?",
+        (*progress[1:], checksum(progress)),
+    )
+
+
 class Writer:
     def __init__(self, path: Path) -> None:
         self.database = open_for_writing(path)
         try:
-            self.progress = Progress(*self.database.execute("SELECT * FROM progress").fetchone())
+            self.progress = read_progress(self.database)
             self._last_event = (
                 self.database.execute("SELECT max(number) FROM events").fetchone()[0] or 0
             )
@@ -70,9 +84,7 @@ class Writer:
             insert(database, "spectra", spectra)
             insert(database, "setups", setups)
             insert(database, "events", events)
-            database.execute(
-                "UPDATE progress SET last_seq = ?, sent_seq = ?, lost = ?", progress[1:]
-            )
+            write_progress(database, progress)
         self.progress, self._setup, self._last_event = progress, (setup, setup_seq), number
 
 

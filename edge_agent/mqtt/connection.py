@@ -78,6 +78,11 @@ class Connection:
         return self._live is not None
 
     @property
+    def session(self) -> Session | None:
+        """The present connection, for a sender whose messages must not straddle two."""
+        return self._live
+
+    @property
     def protocol(self) -> str | None:
         """The MQTT version in use: "5" or "3.1.1"."""
         session = self._live

@@ -134,7 +134,7 @@ class Link:
         if not self._claim.lost.is_set():
             self._announce()
             self._restate()
-            self._outbox.rewind()
+            self._outbox.wake()
 
     def _announce(self) -> None:
         self._claimed_at = time.monotonic()

@@ -7,11 +7,26 @@ from functools import partial
 
 from edge_agent.journal import Journal
 from edge_agent.mqtt.connection import Connection
+from edge_agent.mqtt.session import IN_FLIGHT, Session
 
-# The smallest Receive Maximum among common brokers. Paho does not read the broker's own.
-_WINDOW = 10
+_WINDOW = IN_FLIGHT - 2  # leaves room for a status and a reply
 _PAGE = 100
 _RETRY_S = 1.0
+_ACK_WAIT_S = 60.0
+
+
+class _Round:
+    """One pass from the first unacknowledged result on, over one connection and one journal."""
+
+    def __init__(self, session: Session, journal: str) -> None:
+        self.session, self.journal = session, journal
+        self.last = 0
+        self.page: deque[tuple[int, bytes]] = deque()
+        self.in_flight: deque[int] = deque()
+        self.accepted: set[int] = set()
+        self.window = 1  # until the broker has shown that it takes results
+        self.moved_at = time.monotonic()
+        self.failed = False
 
 
 class Outbox:
@@ -22,7 +37,6 @@ class Outbox:
         """The broker's reason, from a refused result until one is accepted."""
         self._journal, self._connection, self._topic = journal, connection, topic
         self._spacing_s = 1 / per_second
-        self._round = _Round()
         self._wake = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="outbox", daemon=True)
@@ -31,9 +45,7 @@ class Outbox:
     def start(self) -> None:
         self._thread.start()
 
-    def rewind(self) -> None:
-        """Start again at the first unacknowledged result, as a new connection must."""
-        self._round = _Round()
+    def wake(self) -> None:
         self._wake.set()
 
     def close(self, timeout: float) -> None:
@@ -50,61 +62,62 @@ class Outbox:
         return self._connection.connected and not self.refusal and self._journal.backlog > 0
 
     def _run(self) -> None:
-        due = 0.0
         while not self._closing.is_set():
             self._wake.clear()
-            turn = self._round
-            if turn.journal not in ("", self._journal.id):  # the old one was set aside
-                self.rewind()
-            elif turn.refused:
+            if session := self._connection.session:
+                self._drain(_Round(session, self._journal.id))
+            else:
+                self._wake.wait(_RETRY_S)
+
+    def _drain(self, turn: _Round) -> None:
+        due = 0.0
+        while True:
+            self._wake.clear()
+            now = time.monotonic()
+            outdated = (self._connection.session, self._journal.id) != (turn.session, turn.journal)
+            if outdated or self._closing.is_set():
+                return
+            if turn.failed:
                 self._closing.wait(_RETRY_S)
-                self.rewind()
-            elif self._send_next(turn):
+                return
+            if not turn.in_flight:
+                turn.moved_at = now
+            elif now > turn.moved_at + _ACK_WAIT_S:
+                turn.session.drop()
+            if self._send_next(turn):
                 # A window's worth may go at once; beyond it, the pace holds.
-                now = time.monotonic()
                 due = max(due, now - _WINDOW * self._spacing_s) + self._spacing_s
                 if due > now:
                     self._closing.wait(due - now + _WINDOW * self._spacing_s / 2)
             else:
                 self._wake.wait(_RETRY_S)
 
-    def _send_next(self, turn: "_Round") -> bool:
-        if not self._connection.connected or len(turn.in_flight) >= turn.window:
+    def _send_next(self, turn: _Round) -> bool:
+        if len(turn.in_flight) >= turn.window:
             return False
         if not turn.page:
-            turn.journal = turn.journal or self._journal.id
             turn.page.extend(self._journal.unsent(turn.last, _PAGE))
             if not turn.page:
                 return False
         turn.last, message = turn.page.popleft()
         turn.in_flight.append(turn.last)
         on_ack = partial(self._acknowledged, turn, turn.last)
-        if not self._connection.publish(self._topic, message, on_ack=on_ack):
-            turn.window = 0  # nothing may overtake it; the next connection rewinds
+        if not turn.session.publish(self._topic, message, 1, False, on_ack):
+            turn.failed = True
         return True
 
-    def _acknowledged(self, turn: "_Round", seq: int, refusal: str | None) -> None:
-        if turn.refused or turn is not self._round:
+    def _acknowledged(self, turn: _Round, seq: int, refusal: str | None) -> None:
+        if turn.failed:
             return
-        if refusal or turn.in_flight[0] != seq:
-            self.refusal, turn.refused = refusal, True
+        self.refusal = refusal
+        if refusal:
+            turn.failed = True
         else:
-            turn.in_flight.popleft()
-            turn.window = turn.window and _WINDOW
-            self.refusal = None
-            self._journal.mark_sent(turn.journal, seq)
-            if not turn.page and turn.last >= self._journal.last_seq:
-                return
-        self._wake.set()
-
-
-class _Round:
-    """Progress since the last rewind. Acknowledgements from before it count for nothing."""
-
-    def __init__(self) -> None:
-        self.journal = ""
-        self.last = 0
-        self.page: deque[tuple[int, bytes]] = deque()
-        self.in_flight: deque[int] = deque()
-        self.window = 1  # until the broker has shown that it takes results
-        self.refused = False
+            # The mark may pass only what is acknowledged, even if a broker answers out of turn.
+            turn.accepted.add(seq)
+            while turn.in_flight and (oldest := turn.in_flight[0]) in turn.accepted:
+                turn.accepted.remove(turn.in_flight.popleft())
+                self._journal.mark_sent(turn.journal, oldest)
+            turn.window, turn.moved_at = _WINDOW, time.monotonic()
+        if refusal or turn.last < self._journal.last_seq:
+            self._wake.set()

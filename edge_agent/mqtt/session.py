@@ -26,6 +26,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edge_agent.mqtt.settings import Access, MqttSettings
 from edge_agent.varint import varint
 
+# The smallest Receive Maximum among common brokers. Paho does not read the broker's own.
+IN_FLIGHT = 10
 MAX_PACKET_BYTES = 64 * 2**20
 _UNSUPPORTED_PROTOCOL = 132
 _PUBLISH_AT_MOST_ONCE = b"\x30"
@@ -69,6 +71,7 @@ class Session:
             protocol=paho.MQTTv5 if version5 else paho.MQTTv311,
             reconnect_on_failure=False,
         )
+        client.max_inflight_messages = IN_FLIGHT
         if access.tls:
             client.tls_set_context(access.tls)
         if settings.username is not None:

@@ -50,6 +50,7 @@ class Sparkplug:
         self._declared: dict[str, Metric] = result_metrics(None)
         self._station = self._shown = _station_metrics("waiting", ())
         self._live_after = journal.last_seq
+        self._following = bool(journal.id)
         self._missed: list[range] = []
         self._wake = threading.Event()
         self._closing = threading.Event()
@@ -123,7 +124,7 @@ class Sparkplug:
                 self._wake.wait(1)
             self._wake.clear()
             closing = self._closing.is_set()
-            if self._connection.connected and self._host.online:
+            if self._connection.connected and self._host.online and self._journal.id:
                 with suppress(sqlite3.Error):  # the journal raises its own alarm
                     self._speak()
 
@@ -146,9 +147,10 @@ class Sparkplug:
         """The birth shows the latest result. Those since the last connection follow as history."""
         for latest in self._journal.results(limit=1, newest=True):
             self._declared = self._with_declared(result_metrics(latest), latest.time)
-            if latest.seq > self._live_after:
+            if self._following and latest.seq > self._live_after:
                 self._missed.append(range(self._live_after, latest.seq))
-                self._live_after = latest.seq
+            self._live_after = latest.seq
+        self._following = True
 
     def _replay(self) -> None:
         missed = self._missed[0]

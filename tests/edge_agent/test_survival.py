@@ -16,6 +16,7 @@ from tests.lane import Lane
         (faults.terminated, 2),
         (faults.killed, 4),
         (faults.publish_denied, 30),
+        (faults.disk_refuses, 30),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -246,6 +246,32 @@ def test_a_damaged_page_costs_only_the_results_on_it(tmp_path, monkeypatch, foun
     assert log.id != old.id
 
 
+def test_samples_are_rescued_when_the_counters_and_the_last_page_are_both_gone(tmp_path):
+    with Journal(tmp_path) as old:
+        fill(old, range(1, 101), kind="collected")
+    path = tmp_path / "journal.sqlite"
+    content = bytearray(path.read_bytes())
+    for page in (4096, content.index(b'"r1-100"') // 4096 * 4096):
+        content[page : page + 4096] = bytes(4096)
+    path.write_bytes(content)
+    with Journal(tmp_path) as log:
+        saved = [entry.spectrum[0] for entry in log.measured()]
+    assert 90 <= len(saved) < 100
+    assert saved == list(range(1, len(saved) + 1))
+
+
+@pytest.mark.parametrize(
+    "damaged", [b"last_sex INTEGER", b"last_seq\x9aINTEGER", b"last_seq\x9a(NTEGER"]
+)
+def test_damage_to_a_tables_definition_counts_as_damage(tmp_path, damaged):
+    Journal(tmp_path).close()
+    path = tmp_path / "journal.sqlite"
+    path.write_bytes(path.read_bytes().replace(b"last_seq INTEGER", damaged))
+    with Journal(tmp_path) as log:
+        fill(log, [1])
+        assert list(log.problems()) == ["journal_damaged"]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_journal_opens_and_stores_whatever_part_of_it_is_overwritten(tmp_path, seed):
     with Journal(tmp_path) as log:
