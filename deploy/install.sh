@@ -28,7 +28,8 @@ fail() {
 }
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-root='' url=mqtt://127.0.0.1:1883 key='' listen='' broker='' dashboard=''
+local_url=mqtt://127.0.0.1:1883
+root='' url=$local_url key='' listen='' broker='' dashboard='' logs_in=''
 stations=() logins=() extras=() running=()
 
 read_options() {
@@ -84,14 +85,17 @@ check_computer() {
 }
 
 recall_earlier_choices() {
-    local earlier=("$etc"/*.toml)
+    local file
     [[ ! -e $etc/dashboard.env ]] || dashboard=yes
     [[ ! -e $mosquitto/conf.d/assayline.conf ]] || broker=yes
     [[ ! -e $etc/extras ]] || mapfile -t -O "${#extras[@]}" extras <"$etc/extras"
     [[ -z $dashboard ]] || extras+=(dashboard)
-    if [[ ! -e $opt/current ]] && ((${#earlier[@]} + ${#stations[@]} + ${#logins[@]} == 0)); then
-        stations=(line1)
+    if [[ ! -e $opt/current ]]; then
+        for file in "$etc"/*.toml; do stations+=("$(basename "$file" .toml)"); done
+        ((${#stations[@]} + ${#logins[@]})) || stations=(line1)
     fi
+    # Logins are written for any local broker, so that a later --broker locks nobody out.
+    [[ -z $broker && $url != "$local_url" ]] || logs_in=yes
     [[ -n $broker || -z $listen${logins[*]} ]] || fail "--listen and --login need --broker."
 }
 
@@ -154,7 +158,7 @@ make_password() {
 
 configure_stations() {
     local name group login='# '
-    [[ -z $broker ]] || login=''
+    [[ -z $logs_in ]] || login=''
     add_user assayline
     for group in dialout plugdev gpio; do
         if getent group "$group" >/dev/null; then
@@ -162,6 +166,7 @@ configure_stations() {
         fi
     done
     for name in "${stations[@]}"; do
+        [[ -z $logs_in ]] || make_password "station-$name" assayline
         [[ -e $etc/$name.toml ]] ||
             sed -e "s|@NAME@|$name|g; s|@ROOT@|$root|; s|@URL@|$url|; s|@LOGIN@|$login|" \
                 -e "s|@KEY@|$key|" "$here/station.toml" | put 644 root "$etc/$name.toml"
@@ -171,8 +176,11 @@ configure_stations() {
 configure_dashboard() {
     local login=''
     add_user assayline-dashboard
-    [[ -z $broker ]] ||
+    if [[ -n $logs_in ]]; then
+        make_password operator root
+        system chgrp assayline-dashboard "$etc/secrets/operator.password"
         login=" --mqtt-username operator --mqtt-password-file $etc/secrets/operator.password"
+    fi
     [[ -e $etc/dashboard.env ]] || put 644 root "$etc/dashboard.env" <<END
 # After a change: sudo systemctl restart assayline-dashboard
 BROKER_OPTIONS=--mqtt $url$login
@@ -186,7 +194,6 @@ configure_broker() {
     for file in "$etc"/*.toml; do make_password "station-$(basename "$file" .toml)" assayline; done
     for name in "${logins[@]}"; do make_password "station-$name" root; done
     for name in viewer operator line engineer scada; do make_password "$name" root; done
-    [[ -z $dashboard ]] || system chgrp assayline-dashboard "$etc/secrets/operator.password"
 
     # Hashed from a file, so that no password shows in the list of processes.
     for file in "$etc"/secrets/*.password; do

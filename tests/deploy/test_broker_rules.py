@@ -10,7 +10,7 @@ import pytest
 from edge_agent.mqtt.connection import Connection
 from edge_agent.mqtt.settings import MqttSettings
 from spectroscopy.errors import InputError
-from tests.broker import Broker, wait_until
+from tests.broker import Broker, free_port, wait_until
 from tests.lane import Lane
 from tests.tiny_model import tiny_model
 
@@ -131,3 +131,18 @@ def test_the_installed_station_runs_and_takes_a_push_under_those_rules(installed
         assert viewer.wait("/reply/v")[0]["results"] == [result]
         wait_until(lambda: scada.on("/NDATA/line2"))
     assert (result["grade"], result["models"]) == ("measured", {"fat": tiny_model().hash})
+
+
+def test_the_dashboards_unit_starts_a_dashboard_that_can_log_in(installed, broker, tmp_path):
+    unit = (installed.root / "etc/systemd/system/assayline-dashboard.service").read_text()
+    command = re.search("^ExecStart=(.*)", unit, re.MULTILINE)[1]
+    options = (installed.etc / "dashboard.env").read_text()
+    options = options.replace(":1883", f":{broker.port}").replace(" 8080", f" {free_port()}")
+    for name, value in re.findall(r"^(\w+)=(.*)", options, re.MULTILINE):
+        command = command.replace(f"${name}", value)
+    before = broker.log.count("u'operator'")
+    with subprocess.Popen(command.split(), env={"STATE_DIRECTORY": tmp_path}) as dashboard:
+        try:
+            wait_until(lambda: broker.log.count("u'operator'") > before, "the dashboard's login")
+        finally:
+            dashboard.terminate()

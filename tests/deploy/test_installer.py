@@ -83,6 +83,14 @@ def test_an_upgrade_keeps_what_is_the_users_and_a_failed_one_keeps_everything(co
     assert computer.commands[-1] == "systemctl restart assayline@line1"
 
 
+def test_a_first_install_that_failed_is_completed_by_the_next_run(computer):
+    assert computer.install("--station", "east", failing="restart").returncode == 2
+    assert not (computer.root / "usr/local/bin/assayline").is_symlink()
+    assert computer.install().returncode == 0
+    enabled = [command for command in computer.commands if " enable " in command]
+    assert enabled == ["systemctl enable assayline@east"]
+
+
 def test_passwords_are_private_and_on_no_command_line(installed):
     secrets = list(installed.etc.glob("secrets/*"))
     assert len({path.read_text() for path in secrets}) == 8
