@@ -21,6 +21,7 @@ _MOST_REMEMBERED = 1000
 _OPEN_PATHS = ("/login", "/static/")
 
 # The hash is that of an empty style element, which plotly.js creates and then fills by script.
+# Its styles for maps stay blocked, at the cost of a line in the browser's console.
 _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; "
     "style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='; "

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import itertools
 import logging
+import math
 import shutil
 import sqlite3
 import time
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # A station on the same disk needs the last of it more: its journal is the original.
 RESERVE_MB = 500
+_FAILURE_SHOWN_S = 5
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -48,6 +50,7 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "history.sqlite"
         self._failure: str | None = None
+        self._failed_s = -math.inf
         try:
             self._lock = lock_folder(folder)
         except InputError as error:
@@ -64,8 +67,10 @@ class Archive:
 
     @property
     def problem(self) -> str | None:
-        if self._failure or self.has_room:
+        if time.monotonic() - self._failed_s < _FAILURE_SHOWN_S:
             return self._failure
+        if self.has_room:
+            return None
         return (
             f"Less than {RESERVE_MB} MB is free on the dashboard's disk, so results from lines are "
             "stale here. They are fetched from the stations once there is room."
@@ -89,7 +94,7 @@ class Archive:
                 return change(self._database, *args, **kwargs)
 
         try:
-            outcome = await asyncio.wrap_future(self._thread.submit(commit))
+            return await asyncio.wrap_future(self._thread.submit(commit))
         except sqlite3.Error as error:
             problem = (
                 f"The dashboard cannot store new results ({error}), so those shown are stale. "
@@ -97,10 +102,8 @@ class Archive:
             )
             if problem != self._failure:
                 log.warning("%s", problem)
-            self._failure = problem
+            self._failure, self._failed_s = problem, time.monotonic()
             raise NotStored(problem) from error
-        self._failure = None
-        return outcome
 
 
 def now_ms() -> int:

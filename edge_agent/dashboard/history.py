@@ -128,8 +128,8 @@ class History:
     def stretches(self, station: str, wanted: Filter) -> list[Stretch]:
         """Oldest journal first."""
         rows = self._run(
-            f"SELECT journal, min(first_seq), max(last_seq) {_CONTEXTS} AND {_context_test(wanted)} "
-            "GROUP BY journal ORDER BY heard",
+            f"SELECT journal, min(first_seq), max(last_seq) {_CONTEXTS} "
+            f"AND {_context_test(wanted)} GROUP BY journal ORDER BY heard",
             _parameters(station, wanted),
         )
         return [Stretch(*row) for row in rows]
@@ -231,8 +231,7 @@ class History:
 
     def samples(self, station: str, product: str, setup: str) -> Iterator[Sample]:
         rows = self._run(
-            "SELECT body FROM samples WHERE rowid IN "
-            "(SELECT rowid FROM samples WHERE (station, product, setup) = (?, ?, ?)) ORDER BY rowid",
+            "SELECT body FROM samples WHERE (station, product, setup) = (?, ?, ?) ORDER BY rowid",
             (station, product, setup),
         )
         return (decode(zlib.decompress(body), type=Sample) for (body,) in rows)

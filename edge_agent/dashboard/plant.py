@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+import threading
 import time
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -53,12 +54,14 @@ class Plant:
         self._asked: dict[tuple[str, str], asyncio.Future[Reply]] = {}
         # Results that overflow are fetched from their station later.
         self._inbox: deque[Message] = deque(maxlen=_MOST_WAITING)
+        self._cut_off = threading.Event()
         self._loop = asyncio.get_running_loop()
         topics = ("status", "result", "spectrum", f"reply/{self._client}")
         self.connection = Connection(
             broker,
             subscribe=[f"assayline/+/{topic}" for topic in topics],
             on_message=self._receive,
+            on_disconnect=self._cut_off.set,
             name="assayline-dashboard",
         )
 
@@ -80,7 +83,8 @@ class Plant:
             results: defaultdict[str, list[Result]] = defaultdict(list)
             for _ in range(len(self._inbox)):
                 self._hear(self._inbox.popleft(), results)
-            if not self.connection.connected:
+            if self._cut_off.is_set():
+                self._cut_off.clear()
                 for station in self.stations.values():
                     station.doubt()
             if results and not self.archive.has_room:
@@ -103,9 +107,9 @@ class Plant:
         self._asked[key] = answer = self._loop.create_future()
         try:
             self._send(station, msgspec.structs.replace(request, client=self._client))
-            give_up = time.monotonic() + patience_s
+            give_up, outages = time.monotonic() + patience_s, station.outages
             while not answer.done():
-                if not station.reachable or time.monotonic() > give_up:
+                if station.outages != outages or time.monotonic() > give_up:
                     raise NoAnswer(
                         f"{station.name} did not answer. It may still have done what was asked."
                     )

@@ -32,6 +32,8 @@ class Station:
     news: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when the station is likely to have new samples or events to copy."""
     watched_until_s: float = 0
+    outages: int = 0
+    """A reply that was under way during one is lost."""
     _live_s: float | None = None
 
     def hear(self, status: Status, retained: bool) -> None:
@@ -51,6 +53,7 @@ class Station:
 
     def doubt(self) -> None:
         """Take the figures as stale until the station speaks again."""
+        self.outages += self._live_s is not None
         self._live_s = None
 
     @property

@@ -48,13 +48,15 @@ def trend(history: History, station: Station, product: str, count: int) -> View:
     results = history.latest(station.name, Filter(kind="item", product=product), count)[::-1]
     series: dict[str, dict[str, list[Any]]] = {}
     for result in results:
-        for target, value in result.values.items():
+        scores = {} if result.familiarity is None else {"familiarity": result.familiarity}
+        for target, value in (result.values | scores).items():
             columns = series.setdefault(target, {"time": [], "value": [], "grade": [], "ok": []})
             columns["time"].append(result.time)
             columns["value"].append(value)
             columns["grade"].append(result.grade)
             columns["ok"].append(result.status == "ok")
-    return {"product": product, "series": list(series.items())}
+    in_order = sorted(series.items(), key=lambda pair: pair[0] == "familiarity")
+    return {"product": product, "series": in_order}
 
 
 def spectrum(station: Station) -> View:

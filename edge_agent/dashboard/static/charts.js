@@ -1,19 +1,24 @@
 // What each of the Station screen's charts shows.
 
-import { label } from "./format.js";
+import { label, moment } from "./format.js";
 import { colourOf, inOrder, targetOf } from "./grades.js";
-import { ACCENT, BAD, INK, literal, local, rule, WARN } from "./plot.js";
+import { ACCENT, BAD, INK, literal, local, rules, WARN } from "./plot.js";
 
-const TIME = { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S" };
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star"];
 const UNITS = { nm: "Wavelength (nm)", "cm-1": "Wavenumber (cm⁻¹)", THz: "Frequency (THz)" };
+
+function timeAxis(first, nticks = 7) {
+  const today = new Date(first).toDateString() === new Date().toDateString();
+  return { type: "date", nticks, tickformat: today ? "%H:%M:%S" : "", hoverformat: "%Y-%m-%d %H:%M:%S" };
+}
 
 function titleOf(product, name) {
   const unit = targetOf(product, name)?.unit;
   return unit ? `${label(name)} (${unit})` : label(name);
 }
 
-function limitRules(axis, product, name) {
+function limitLines(product, name) {
+  if (name === "familiarity") return [{ at: 1, words: ["unfamiliar > 1"] }];
   const words = new Map();
   for (const grade of product.grades) {
     const { min, max } = grade.when[name] ?? {};
@@ -21,7 +26,7 @@ function limitRules(axis, product, name) {
       if (limit != null) words.set(limit, [...(words.get(limit) ?? []), `${grade.name} ${sign} ${limit}`]);
     }
   }
-  return [...words].map(([limit, all]) => rule(axis, limit, axis === "y" ? all.join(", ") : ""));
+  return [...words].map(([limit, all]) => ({ at: limit, words: all }));
 }
 
 function byGrade(product, series, keep) {
@@ -38,9 +43,9 @@ function byGrade(product, series, keep) {
  */
 export function drawTrend(plot, product, name, series) {
   const classes = typeof series.value[0] === "string";
-  const shapes = classes ? [] : limitRules("y", product, name);
+  const limits = classes ? [] : limitLines(product, name);
   const trusted = series.value.filter((_, row) => series.ok[row]);
-  const scale = [...(trusted.length ? trusted : series.value), ...shapes.map(({ y0 }) => y0)];
+  const scale = [...(trusted.length ? trusted : series.value), ...limits.map(({ at }) => at)];
   const [low, high] = [Math.min(...scale), Math.max(...scale)];
   const margin = 0.08 * (high - low || Math.abs(high) || 1);
   const place = (value) => (classes ? literal(value) : Math.min(Math.max(value, low - margin), high + margin));
@@ -57,7 +62,12 @@ export function drawTrend(plot, product, name, series) {
     };
   });
   const y = classes ? { type: "category" } : { type: "linear", range: [low - 1.5 * margin, high + 1.5 * margin] };
-  return plot.draw(traces, { x: TIME, y: { ...y, title: titleOf(product, name) }, shapes, showlegend: true });
+  return plot.draw(traces, {
+    x: timeAxis(series.time[0]),
+    y: { ...y, title: titleOf(product, name) },
+    ...rules("y", limits),
+    showlegend: true,
+  });
 }
 
 export function drawHistogram(plot, product, name, series) {
@@ -74,7 +84,7 @@ export function drawHistogram(plot, product, name, series) {
   return plot.draw(traces, {
     x: { title: titleOf(product, name), type: classes ? "category" : "linear" },
     y: { title: "Items" },
-    shapes: classes ? [] : limitRules("x", product, name),
+    ...rules("x", limitLines(product, name).map(({ at }) => ({ at }))),
     barmode: "stack",
     bargap: 0.08,
   });
@@ -90,7 +100,7 @@ export function drawSpectrum(plot, { spectrum, band }) {
   }
   if (spectrum) {
     const line = { width: 2, color: spectrum.status === "ok" ? INK : BAD };
-    const name = spectrum.status === "ok" ? "Latest" : `Latest (${spectrum.status})`;
+    const name = `At ${moment(spectrum.time)}${spectrum.status === "ok" ? "" : `, ${spectrum.status}`}`;
     traces.push({ x: spectrum.axis, y: spectrum.values, mode: "lines", line, name });
   }
   const { axis_unit, signal } = spectrum ?? band;
@@ -111,9 +121,9 @@ export function drawDrift(plot, points) {
     name: "",
   };
   return plot.draw([trace], {
-    x: { ...TIME, nticks: 4 },
+    x: timeAxis(points[0][0], 4),
     y: { title: "Distance from calibration", range: [Math.min(0, ...y), 1.2 * Math.max(1, ...y)] },
-    shapes: [rule("y", 1, "Alarm", BAD)],
+    ...rules("y", [{ at: 1, words: ["Alarm"], colour: BAD }]),
   });
 }
 
@@ -139,9 +149,12 @@ export function drawChecks(plot, product, checks) {
   });
   const reach = 1.3 * Math.max(3, ...traces.flatMap(({ y }) => y.map(Math.abs)));
   return plot.draw(traces, {
-    x: { ...TIME, nticks: 4 },
+    x: timeAxis(checks[0].time, 4),
     y: { title: "Expected − measured (SEP)", range: [-reach, reach] },
-    shapes: [rule("y", 3, "Action", BAD), rule("y", 2, "Warning", WARN), rule("y", -2, "", WARN), rule("y", -3, "", BAD)],
+    ...rules("y", [1, -1].flatMap((side) => [
+      { at: 3 * side, words: ["Action"], colour: BAD },
+      { at: 2 * side, words: ["Warning"], colour: WARN },
+    ])),
     showlegend: true,
   });
 }

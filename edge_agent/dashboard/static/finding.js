@@ -26,6 +26,7 @@ export function findingPanel(station, finding) {
   return [
     banner(tone, mark, title, reason(product, finding), about),
     failNotice(station, finding.earlier_fail),
+    outcome === "stored" && el("p.card.soft", "Collected spectra are downloaded under ", el("a", { href: `#/record/${station.name}` }, "Record"), "."),
     el(".values", quantityTiles(product, finding), classTiles(deciding)),
     readingsTable(station, product, finding),
   ];
@@ -44,6 +45,7 @@ function reason(product, { outcome, deciding, disagree, replicates }) {
   if (deciding.reason) parts.push(sentence(deciding.reason));
   else if (deciding.status !== "ok") parts.push(sentence(STATUS_WORDS[deciding.status]));
   if (outcome !== "recheck") parts.push(byTheLimits(product, deciding));
+  if (deciding.kind === "collected") parts.push("Kept for training.");
   return parts.join(" ");
 }
 
@@ -94,8 +96,8 @@ function readingsTable(station, product, { readings, replicates, overall }) {
     .filter(({ count }) => count > 1 && readings.length > replicates.length)
     .map(({ target: name, count, mean, sd }) => {
       const target = targetOf(product, name);
-      return `${label(name)}: mean of ${count} is ${quantity(mean, target)}, SD ${quantity(sd, target)}`;
+      return `${label(name)} mean ${quantity(mean, target)}, SD ${quantity(sd, target)} (n\u00a0=\u00a0${count})`;
     });
-  const headings = [`${readings.length} readings`, spread.join(" · "), ""];
-  return el(".card.scroll.readings", table(headings, readings.map(cells)));
+  const caption = [`${readings.length} readings of this sample`, ...spread].join(" · ");
+  return el(".card.scroll.readings", el("p.soft", caption), table([], readings.map(cells)));
 }

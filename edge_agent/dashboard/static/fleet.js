@@ -62,17 +62,17 @@ function tile(station, now) {
       ".stack.live",
       el(
         ".between",
-        el(".clip", el("b", product ?? "No product"), el("small", lot ? `Lot ${lot}` : "No lot")),
+        el(".clip", el("b", product ?? "No product"), el("small.clip", lot ? `Lot ${lot}` : "No lot")),
         el(".rate", el("b", isSilent(station) || rate == null ? "–" : rate.toFixed(1)), el("small", "items/s")),
       ),
       station.collecting
         ? el("p.notice.plain", "Collecting samples for its first model.")
-        : shares(productOf(station), station.grades),
+        : total > 0 && shares(productOf(station), station.grades),
       lastResult(station),
     ),
     el(
       "footer.row",
-      el("small", counted(total, "item"), lot && " in this lot"),
+      el("small", counted(total, "item")),
       el("a.button.push", { href: `#/station/${name}` }, "Open"),
       el("a.button", { href: `#/measure/${name}` }, "Measure"),
     ),
@@ -87,7 +87,7 @@ function lastResult(station) {
   return el(
     ".last",
     { "data-time": last.time },
-    el(".between", el("small.clip", `${moment(last.time)} · ${last.sample ?? `item ${last.item}`}`), gradeTag(product, last)),
+    el(".between", el("small.clip", `${moment(last.time)} · ${last.sample ?? last.item}`), gradeTag(product, last)),
     el("p.clip", { title: words }, words || "Spectrum stored"),
   );
 }

@@ -20,7 +20,7 @@ export function heading(station, now, ...buttons) {
         ".row.push",
         isSilent(station)
           ? !station.retired && button("Retire", retire)
-          : [buttons.map(([title, open]) => button(title, open)), button("Change product or lot", changeSetting)],
+          : [buttons.map(([title, open]) => button(title, open)), button("Product and lot", changeSetting)],
       ),
     ),
     notices(station, now),

@@ -31,7 +31,7 @@ export function notices(station, now) {
   const alarms = station.alarms.map(({ message, time }) =>
     el("p.notice.bad", el("b", "⚠ Alarm. "), sentence(message), el("small", ` Since ${moment(time)}`)),
   );
-  const said = station.alarms.some(({ message }) => message.includes(station.reason));
+  const said = station.alarms.some(({ message }) => message.toLowerCase().includes(station.reason?.toLowerCase()));
   if (station.state !== "waiting" || !station.reason || said) return alarms;
   return [el("p.notice.warn", el("b", "Waiting. "), sentence(station.reason)), ...alarms];
 }

@@ -113,7 +113,7 @@ export function measureView(page, signal, name) {
     const earlier = failNotice(station, fail);
     if (press?.failure) return [banner("warn", "!", "NOT MEASURED", sentence(press.failure)), earlier];
     if (press) {
-      const saved = station.status.instrument?.startsWith("folder");
+      const saved = station.status.driver === "folder";
       const advice = saved ? "Scan the sample in the instrument's software, and save it now." : "Leave the sample in place.";
       // A station stops waiting for a spectrum when any other command comes, even an empty one.
       const stop = saved && el("button", { onclick: () => command(name, { type: "set" }) }, "Stop waiting");

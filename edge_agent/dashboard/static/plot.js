@@ -9,6 +9,7 @@ export const WARN = "#b97800";
 export const BAD = "#b3261e";
 
 const AXIS = { gridcolor: "#e9edf1", linecolor: "#c5ced6", zeroline: false, automargin: true, fixedrange: true };
+const MARGIN = { l: 46, r: 10, t: 22, b: 26 };
 let library;
 
 function load() {
@@ -32,18 +33,32 @@ export function local(ms) {
   return ms - 60000 * new Date(ms).getTimezoneOffset();
 }
 
-/** A dashed line across the chart at `at` on that axis, with its meaning written on it. */
-export function rule(axis, at, words, colour = INK) {
+/** Layout for dashed lines across a chart. Each `{at, words, colour}` is named in the margin. */
+export function rules(axis, lines) {
   const across = axis === "y" ? "x" : "y";
+  const named = lines.filter(({ words }) => words);
+  const longest = Math.max(0, ...named.flatMap(({ words }) => words.map(({ length }) => length)));
   return {
-    type: "line",
-    [`${across}ref`]: "paper",
-    [`${across}0`]: 0,
-    [`${across}1`]: 1,
-    [`${axis}0`]: at,
-    [`${axis}1`]: at,
-    line: { color: colour, width: 1, dash: "dash" },
-    label: { text: literal(words), textposition: "start", yanchor: "bottom", font: { size: 11, color: colour } },
+    shapes: lines.map(({ at, colour = INK }) => ({
+      type: "line",
+      [`${across}ref`]: "paper",
+      [`${across}0`]: 0,
+      [`${across}1`]: 1,
+      [`${axis}0`]: at,
+      [`${axis}1`]: at,
+      line: { color: colour, width: 1, dash: "dash" },
+    })),
+    annotations: named.map(({ at, words, colour = INK }) => ({
+      xref: "paper",
+      x: 1,
+      y: at,
+      xanchor: "left",
+      align: "left",
+      showarrow: false,
+      text: words.map(literal).join("<br>"),
+      font: { color: colour },
+    })),
+    margin: { ...MARGIN, r: MARGIN.r + Math.min(7 * longest, 160) },
   };
 }
 
@@ -75,7 +90,7 @@ export class Plot {
     this.#drawn = content;
     const layout = {
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#566573" },
-      margin: { l: 46, r: 10, t: 8, b: 26 },
+      margin: MARGIN,
       legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom", traceorder: "normal" },
       showlegend: false,
       dragmode: false,
@@ -86,9 +101,10 @@ export class Plot {
     };
     await plotly.react(this.#area, traces, layout, { displayModeBar: false, responsive: true, showTips: false });
     this.#note.hidden = true;
+    await new Promise((resolve) => setTimeout(resolve)); // taps and figures get a turn between charts
   }
 }
 
 function axis({ title = "", ...more }) {
-  return { ...AXIS, title: { text: literal(title), standoff: 6 }, ...more };
+  return { ...AXIS, title: { text: literal(title), standoff: 8, font: { size: 12 } }, ...more };
 }

@@ -88,9 +88,10 @@ function eventCells({ time, kind, detail }) {
 }
 
 function words(value) {
+  if (Number.isInteger(value) && value > 1e12) return moment(value); // only Unix ms is this large
   if (typeof value === "number") return String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
   if (typeof value !== "object") return String(value).replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, "$1");
   const given = Object.entries(value).filter(([, part]) => part != null && words(part) !== "");
   if (Array.isArray(value)) return given.map(([, part]) => words(part)).join(", ");
-  return given.map(([key, part]) => `${label(key)}: ${words(part)}`).join(" · ");
+  return given.map(([key, part]) => `${label(key)} ${typeof part === "object" ? `(${words(part)})` : words(part)}`).join(" · ");
 }

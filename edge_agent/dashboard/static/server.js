@@ -1,6 +1,7 @@
 // Talking to the dashboard's server.
 
 const PATIENCE_MS = 5000;
+const LONGEST_REST_MS = 1000;
 
 /** The server's own refusal, in words for the screen. */
 export class Refusal extends Error {}
@@ -41,7 +42,8 @@ async function answer(response) {
 
 /**
  * Repeat `step` until `signal` aborts, never two at once, so that a slow browser falls no further
- * behind than one step. A hidden page rests, which also ends its call for spectra.
+ * behind than one step; a slow step earns a longer pause. A hidden page rests altogether, which
+ * also ends its call for spectra.
  * Returns a function that brings the next step forward.
  */
 export function poll(signal, pauseMs, step) {
@@ -55,11 +57,12 @@ export function poll(signal, pauseMs, step) {
   queueMicrotask(async () => {
     while (!signal.aborted) {
       hurried = false;
+      const started = performance.now();
       if (!document.hidden) await step().catch(reportUnlessNetwork);
       if (hurried) continue;
       await new Promise((resolve) => {
         wake = resolve;
-        setTimeout(resolve, pauseMs);
+        setTimeout(resolve, Math.max(pauseMs, Math.min(performance.now() - started, LONGEST_REST_MS)));
       });
     }
   });

@@ -14,9 +14,15 @@ import { get, poll, stationUrl } from "./server.js";
 
 export function stationView(page, signal, name) {
   let station;
+  let charted;
+  let picked = false;
   const [top, health, lots] = [el(".stack"), el("section.card.live"), el(".scroll.lots.live")];
   const [trend, histogram, spectrum, drift, checks] = Array.from({ length: 5 }, () => new Plot(signal));
-  const target = el("select", { "aria-label": "Target", hidden: true, onchange: () => redraw() });
+  const target = el("select", { "aria-label": "Target", hidden: true });
+  target.onchange = () => {
+    picked = true;
+    redraw();
+  };
   const count = el(
     "select",
     { "aria-label": "Items shown", onchange: () => redraw() },
@@ -31,23 +37,24 @@ export function stationView(page, signal, name) {
     resultsCard(name, signal, () => station),
   );
 
-  const redraw = poll(signal, 700, async () => {
+  const redraw = poll(signal, 250, async () => {
     if (!station) return;
-    const [values, latest] = await Promise.all([
-      get(stationUrl(name, "/trend", { count: count.value })),
-      get(stationUrl(name, "/spectrum")),
-    ]);
+    const values = await get(stationUrl(name, "/trend", { count: count.value }));
     const [product, series] = [productOf(station, values.product), new Map(values.series)];
+    const chosen = target.value;
     show(target, [...series.keys()].map((value) => el("option", { value }, label(value))));
+    target.value = picked && series.has(chosen) ? chosen : series.keys().next().value;
     target.hidden = series.size < 2;
-    if (series.size) {
-      await drawTrend(trend, product, target.value, series.get(target.value));
-      await drawHistogram(histogram, product, target.value, series.get(target.value));
-    } else {
-      trend.say(station.collecting ? "This product has no model yet. Collect samples under Measure." : "No values yet.");
-      histogram.say("No values yet.");
-    }
-    await drawSpectrum(spectrum, latest);
+    charted = series.size > 0 && [product, target.value, series.get(target.value)];
+    if (charted) await drawTrend(trend, ...charted);
+    else trend.say(station.collecting ? "This product has no model yet. Collect samples under Measure." : "No values yet.");
+  });
+
+  const glimpse = poll(signal, 1000, async () => {
+    if (!station) return;
+    await drawSpectrum(spectrum, await get(stationUrl(name, "/spectrum")));
+    if (charted) await drawHistogram(histogram, ...charted);
+    else histogram.say("No values yet.");
   });
 
   const review = poll(signal, 2000, async () => {
@@ -66,7 +73,7 @@ export function stationView(page, signal, name) {
     const sorts = station.status.trigger !== "command" || station.status.empty_scans > 0;
     show(top, heading(station, state.link.now, ...(sorts ? [["Teach empty cup", teachEmpty]] : [])));
     show(health, vitals(station.status));
-    if (first) [redraw, review].forEach((hurry) => hurry());
+    if (first) [redraw, glimpse, review].forEach((hurry) => hurry());
   });
 }
 
