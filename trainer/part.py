@@ -42,6 +42,9 @@ class Part(BaseEstimator):
         check_is_fitted(self, "forms_")
         return list(self.forms_)
 
+    def admit(self, rows: int) -> None:
+        """Refuse a table that is too long. A recipe asks before its first step runs."""
+
     def for_refit(self) -> Self:
         """This part with a shorter search, for repeating in every fold of an error estimate."""
         return self
@@ -90,6 +93,7 @@ class Supervised(Part):
         """X is [rows, channels] and y is [rows]."""
         check_settings(self)
         rows, answers = validate_data(self, X, y, dtype=np.float64, order="C", ensure_min_samples=2)
+        self.admit(len(rows))
         target = self._target(answers)
         with one_blas_thread():
             self.forms_, self.findings_ = self._learn(rows, target)

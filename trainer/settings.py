@@ -23,11 +23,13 @@ _UNCHECKED = {"axis", "cv", "tuner", "random_state"}
 
 
 def check_settings(part: Any) -> None:
+    kind: type = type(part)
+    rules = _rules(kind)
     for name, value in part.get_params(deep=False).items():
-        if name in _UNCHECKED or name not in _rules(type(part)):
+        if name in _UNCHECKED or name not in rules:
             continue
         try:
-            msgspec.convert(_plain(value), _rules(type(part))[name])
+            msgspec.convert(_plain(value), rules[name])
         except msgspec.ValidationError as error:
             raise InputError(f"{name} = {value!r} is not allowed. {error}.") from None
 

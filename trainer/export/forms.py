@@ -129,7 +129,7 @@ class Residual:
     basis: Floats
 
     def apply(self, rows: Floats) -> Floats:
-        return rows - rows @ self.basis @ self.basis.T
+        return np.asarray(rows - rows @ self.basis @ self.basis.T)
 
     def write(self, graph: "Graph", source: str) -> str:
         scores = graph.node("MatMul", source, self.basis)

@@ -8,7 +8,6 @@ from scipy.linalg import lapack
 from spectroscopy.arrays import Floats, Indices
 from spectroscopy.errors import InputError
 from trainer.export.forms import Form, rbf
-from trainer.findings import Findings
 from trainer.models.kernel import KernelModel, rbf_kernel, squared_distances
 from trainer.part import Classifier, Regressor, settings
 from trainer.splitting.folds import Folds, held_out, training_masks
@@ -73,13 +72,12 @@ class _LeastSquares(KernelModel):
     def fold_scorer(self, target: Target, folds: Folds) -> LssvmFolds:
         return LssvmFolds(target, folds)
 
-    def _learn(self, rows: Floats, target: Target) -> tuple[list[Form], Findings]:
-        if len(rows) > _MOST_ROWS:
+    def admit(self, rows: int) -> None:
+        if rows > _MOST_ROWS:
             raise InputError(
                 f"An LS-SVM keeps every training row, and takes up to {_MOST_ROWS:,}; these are "
-                f"{len(rows):,}. Use the auto recipe, or an SVM."
+                f"{rows:,}. Use the auto recipe, or an SVM."
             )
-        return super()._learn(rows, target)
 
     def _expansion(self, rows: Floats, target: Target) -> list[Form]:
         factor = _factor(rbf_kernel(squared_distances(rows), self.gamma_), self.C_)

@@ -26,17 +26,24 @@ from trainer.target import Target
 warnings.filterwarnings("ignore", module=r"ikpls\.", message=".*close to zero")
 
 
-def fit_pls(rows: Floats, columns: Floats, components: int) -> Affine:
-    """Centred, unscaled PLS of [rows, columns] on the rows, with no more components than fit."""
+def pls_rotations(rows: Floats, columns: Floats, components: int) -> Floats:
+    """[channels, count]: centred rows to PLS scores, with no more components than fit."""
     x, y = rows - rows.mean(axis=0), columns - columns.mean(axis=0)
     x_size, y_size = float(np.linalg.norm(x)), float(np.linalg.norm(y))
-    matrix = np.zeros((x.shape[1], y.shape[1]))
     if x_size and y_size:
         count = max(min(components, x.shape[1], len(x) - 1), 1)
         model = KernelPLS(center_X=False, center_Y=False, scale_X=False, scale_Y=False, copy=False)
         model.fit(x / x_size, y / y_size, count)
         if model.max_stable_components:
-            matrix = model.B[model.max_stable_components - 1] * (y_size / x_size)
+            return np.asarray(model.R)[:, : model.max_stable_components]
+    return np.zeros((x.shape[1], 1))
+
+
+def fit_pls(rows: Floats, columns: Floats, components: int) -> Affine:
+    """Centred, unscaled PLS of [rows, columns] on the rows."""
+    rotations = pls_rotations(rows, columns, components)
+    scores = (rows - rows.mean(axis=0)) @ rotations
+    matrix = rotations @ np.linalg.lstsq(scores, columns - columns.mean(axis=0))[0]
     return Affine(matrix, columns.mean(axis=0) - rows.mean(axis=0) @ matrix)
 
 

@@ -79,7 +79,7 @@ def _solve(
     up, down = np.empty(size), np.empty(size)
     for k in range(size):
         up[k], down[k] = _slopes(beta[k], low[k], high[k], epsilon)
-    since_newton, top, bottom = 0, 0.0, 0.0
+    since_newton = 0
     for _ in range(_MOST_STEPS):
         most, least = np.int64(-(2**63)), np.int64(-(2**63))
         for k in range(size):
@@ -115,10 +115,22 @@ def _solve(
         second = kernel[j]
         for k in range(size):
             residual[k] -= step * (first[k] - second[k])
-    total, free = 0.0, 0
-    for k in range(size):
-        if up[k] == down[k]:
-            total, free = total + residual[k] + up[k], free + 1
+    return _intercept(residual, epsilon, low, high, beta)
+
+
+@_compiled
+def _intercept(residual: Floats, epsilon: float, low: Floats, high: Floats, beta: Floats) -> float:
+    """The mean over the free coefficients or, as in libsvm, the middle of what the rest allow."""
+    total, free, top, bottom = 0.0, 0, -np.inf, np.inf
+    for k in range(len(beta)):
+        settled = beta[k]
+        for bound in (low[k], 0.0, high[k]):
+            if abs(settled - bound) < 1e-12 * (high[k] - low[k]):  # only rounding kept it off
+                settled = bound
+        up, down = _slopes(settled, low[k], high[k], epsilon)
+        top, bottom = max(top, residual[k] + up), min(bottom, residual[k] + down)
+        if up == down:
+            total, free = total + residual[k] + up, free + 1
     if free:
         return total / free
     if top == -np.inf:  # a class with no training row in this fold
@@ -127,10 +139,10 @@ def _solve(
 
 
 @_compiled
-def _key(value: float, index: int) -> int:
+def _key(value: float, index: int) -> np.int64:
     """An integer that sorts as `value` does and ends in `index`: its maximum is a SIMD argmax."""
     bits = np.float64(value).view(np.int64)
-    return ((bits ^ ((bits >> 63) & (2**63 - 1))) & ~_INDEX_BITS) | index  # type: ignore[return-value]
+    return ((bits ^ ((bits >> 63) & (2**63 - 1))) & ~_INDEX_BITS) | index
 
 
 @_compiled
@@ -253,13 +265,13 @@ def _balanced_solve(factor: Floats, move: Floats, ones: Floats) -> None:
             ones[k] -= second * factor[a, k]
     total = 0.0
     for back in range(size):
-        a, known = size - one - back, 0.0
-        for k in range(a + one, size):
-            known += factor[a, k] * move[k]
-        move[a] = (move[a] - cross / square * ones[a] - known) / factor[a, a]
-        total += move[a]
-    for a in range(size):
-        move[a] -= total / size
+        row, known = size - one - back, 0.0
+        for k in range(row + one, size):
+            known += factor[row, k] * move[k]
+        move[row] = (move[row] - cross / square * ones[row] - known) / factor[row, row]
+        total += move[row]
+    for k in range(size):
+        move[k] -= total / size
 
 
 @_compiled

@@ -100,6 +100,7 @@ def fit_recipe(
             f"The spectra have shape {rows.shape} and the lab values {answers.shape}. "
             "Give [rows, channels] and [rows]."
         )
+    recipe.steps[-1].build(holds_labels(answers)).admit(len(rows))
     codes = group_codes(groups, len(rows))
     job = _Job(recipe, rows, answers, codes, positions(axis, rows.shape[1]), seed)
     with reporting(progress), one_blas_thread():
@@ -115,7 +116,8 @@ def fit_recipe(
 def _fit(job: _Job, refit: bool) -> Fitted:
     classes = holds_labels(job.answers)
     rows, axis, channels = job.values, job.axis, np.arange(len(job.axis))
-    on_channels, parts = True, {}
+    on_channels = True
+    parts: dict[str, Any] = {}
     for step in job.recipe.steps:
         part = step.build(classes)
         supplied = {"axis": axis, "random_state": job.seed}

@@ -127,6 +127,12 @@ def read_step(table: Mapping[str, Any]) -> Step:
     cv = settings.get("cv", "loo")
     if cv != "loo" and (type(cv) is not int or cv < 2):
         raise InputError(f'cv = {cv!r} is not allowed. Give 2 or more folds, or "loo".')
+    for key in ("C", "gamma"):
+        if key in settings and "tuner" in settings:
+            raise InputError(
+                f"{key} is set, and a tuner would replace it. To hold it during the search, give "
+                f"log2_{key} the same value at both ends."
+            )
     return step
 
 

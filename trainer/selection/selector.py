@@ -31,7 +31,7 @@ class Selector(Transformer, Supervised):
         numbered = [f"x{index}" for index in range(self.n_features_in_)]
         own = getattr(self, "feature_names_in_", numbered)
         names = np.asarray(own if input_features is None else input_features, dtype=object)
-        return names[self.get_support(indices=True)]
+        return names.take(self.get_support(indices=True))
 
     def _select(self, rows: Floats, target: Target, folds: Folds) -> tuple[Indices, Findings]:
         raise NotImplementedError

@@ -42,11 +42,10 @@ class TwoStageGA(IntervalGA):
             proposals=len(lengths),
         ).scores
         best = int(lengths[errors.argmin()])
+        numbers = survivors.astype(np.float64) + 1
         curves = (
             *first.curves,
-            Curve(
-                "GA: channels", "channel", "share of individuals", survivors + 1.0, run.frequency
-            ),
+            Curve("GA: channels", "channel", "share of individuals", numbers, run.frequency),
             Curve("GA: ranking", "channels", target.error_name, lengths, errors, best),
         )
         words = f"{first.words}, then a GA over their {count} channels"

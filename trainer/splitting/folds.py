@@ -17,6 +17,10 @@ CV: TypeAlias = int | Literal["loo"] | Iterable[tuple[ArrayLike, ArrayLike]] | A
 """A number of folds, "loo" to leave out one at a time, the folds themselves, or a splitter."""
 
 
+# Each fold lists its training rows, so leaving out one of 12,000 would take a gigabyte.
+_MOST_FOLDS = 1000
+
+
 def group_codes(groups: ArrayLike | None, rows: int) -> Indices:
     """Each row's group, counted from 0. Without groups, every row is its own."""
     if groups is None:
@@ -33,7 +37,7 @@ def grouped_folds(
     """Folds that hold out every row once, and never part the rows of a group.
 
     Classes (text), or low and high values (numbers), are spread evenly over the folds. With
-    fewer groups than `count`, or with `count="loo"`, each group is a fold.
+    fewer groups than `count`, or with `count="loo"`, each group is a fold, up to 1,000 folds.
     """
     answers = np.asarray(target)
     codes = group_codes(groups, len(answers))
@@ -46,6 +50,7 @@ def grouped_folds(
         count = len(sizes)
     if not isinstance(count, int | np.integer) or count < 2:
         raise InputError(f'cv = {count!r} is not allowed. Give 2 or more folds, or "loo".')
+    count = min(int(count), _MOST_FOLDS)
     if count >= len(sizes):
         count, fold_of = len(sizes), np.arange(len(sizes))
     else:

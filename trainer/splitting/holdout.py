@@ -97,7 +97,7 @@ class StratifiedRandom(_Holdout):
     def _test_groups(self, rows: Floats, answers: NDArray[Any] | None, codes: Indices) -> Mask:
         rng, sizes = np.random.default_rng(self.random_state), np.bincount(codes)
         if answers is None:
-            strata = np.zeros(len(sizes))
+            strata = np.zeros(len(sizes), dtype=np.intp)
         elif holds_labels(answers):
             # Groups with the same mix of classes, such as a fruit before and after spraying.
             present = _means(Target.classes(answers).columns, codes) > -1
