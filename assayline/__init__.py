@@ -17,8 +17,14 @@ if TYPE_CHECKING:
     from spectroscopy.model import Model as Model
     from spectroscopy.model import Predictions as Predictions
     from spectroscopy.spectra import Spectra as Spectra
+    from trainer.cluster import on_cluster as on_cluster
+    from trainer.comparison.trials import compare as compare
     from trainer.training import Training as Training
     from trainer.training import train as train
+    from trainer.upkeep.adaptation import adapt as adapt
+    from trainer.upkeep.follow_up import FollowUp as FollowUp
+    from trainer.upkeep.follow_up import validate as validate
+    from trainer.upkeep.renewal import Adaptation as Adaptation
 
 _HOMES = {
     "Axis": "spectroscopy.axis",
@@ -27,6 +33,12 @@ _HOMES = {
     "Model": "spectroscopy.model",
     "Predictions": "spectroscopy.model",
     "Spectra": "spectroscopy.spectra",
+    "on_cluster": "trainer.cluster",
+    "compare": "trainer.comparison.trials",
+    "adapt": "trainer.upkeep.adaptation",
+    "Adaptation": "trainer.upkeep.renewal",
+    "FollowUp": "trainer.upkeep.follow_up",
+    "validate": "trainer.upkeep.follow_up",
     "Training": "trainer.training",
     "train": "trainer.training",
 }
@@ -35,7 +47,7 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'assayline' has no attribute '{name}'")
-    with needs_extra("train", f"assayline.{name}"):
+    with needs_extra("cluster" if name == "on_cluster" else "train", f"assayline.{name}"):
         return resolve_name(f"{_HOMES[name]}:{name}")
 
 

@@ -1,5 +1,7 @@
 """What the commands that run searches share: --range, --scheduler and the progress bar."""
 
+import atexit
+import gc
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -35,6 +37,12 @@ range_option = click.option(
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."
 )
+
+
+def collect_seldom() -> None:
+    """Call before importing the trainer: rescanning its imports takes a quarter of a short run."""
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

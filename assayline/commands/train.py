@@ -11,7 +11,13 @@ import click
 
 from assayline.commands._output import refuse_overwriting, remark
 from assayline.commands._reading import EXISTING, reading_options
-from assayline.commands._searching import cluster, progress_bar, range_option, scheduler_option
+from assayline.commands._searching import (
+    cluster,
+    collect_seldom,
+    progress_bar,
+    range_option,
+    scheduler_option,
+)
 from spectroscopy.errors import InputError, needs_extra
 from spectroscopy.saving import save_whole
 
@@ -53,13 +59,16 @@ def command(
     --split, the error comes from cross-validation around the whole search.
     """
     started = time.perf_counter()
+    collect_seldom()
     with needs_extra("train", "assayline train"):
         from spectroscopy.formats import read_spectra
+        from trainer.recipes.recipe import recipe_file
         from trainer.training import report_path, train
 
     output = output or _named_after(target)
+    inputs = [data, *reading.files, recipe_file(settings["recipe"])]
     for path in filter(None, (output, report_path(output), trace)):
-        refuse_overwriting(path, [data, reading.labels, Path(settings["recipe"])])
+        refuse_overwriting(path, inputs)
         if not path.parent.is_dir():
             raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
     if trace and trace.resolve() in (output.resolve(), report_path(output).resolve()):

@@ -33,8 +33,8 @@ _RANGE_CHECKS = (
 )
 _NEIGHBOUR, _SHIFT, _LEVEL, _CLIPPING = 2, 4, 5, 6
 
-# Limits are this many times the 95th percentile: ordinary spectra have long tails, and
-# faults lie much further out.
+# Limits are this many times the 95th percentile, and up to half as much again where the tail is
+# long. Faults lie much further out.
 MARGIN = 2.0
 # A model without a target has no other job than to reject, so it keeps only this share.
 _SCREEN_KEEPS = 0.97
@@ -45,8 +45,9 @@ _MOST_SHIFT_ROWS = 150
 
 def limits_for(departures: Floats, margin: float = MARGIN) -> Floats:
     """[rows, checks] -> [checks]. A few wild rows do not widen a limit."""
-    usual = np.quantile(departures, 0.95, axis=0)
-    limits: Floats = margin * np.minimum(usual, 3 * np.quantile(departures, 0.8, axis=0))
+    common, usual, rare = np.quantile(departures, [0.8, 0.95, 0.99], axis=0)
+    usual = np.minimum(usual, 3 * common)
+    limits: Floats = margin * np.clip(0.65 * rare, usual, 1.5 * usual)
     return limits
 
 

@@ -19,10 +19,15 @@ def robust_error(misses: Floats, is_quantity: bool) -> Floats:
 
 
 def belief(misses: Floats) -> Floats:
-    """A weight for each row from its out-of-fold error: 1, unless that error is incredible."""
-    sizes = np.abs(misses)
+    """A weight for each row: 1, unless its out-of-fold errors [models, rows] are incredible.
+
+    Models that disagree about a row have met an unusual spectrum, which says nothing against its
+    lab value. So only the part of the error that they agree on counts.
+    """
+    sizes = np.abs(misses.mean(axis=0))
     # The SD from the 80th percentile, since honest errors have longer tails than a bell curve.
     limit = _INCREDIBLE * np.quantile(sizes, 0.8) / 1.28
     limit = max(limit, np.sort(sizes)[-1 - max(int(_MOST_DOUBTED * len(sizes)), 1)], 1e-9)
-    weights: Floats = np.maximum((limit / np.maximum(sizes, limit)) ** 6, 1e-12)
+    agreed = sizes - 2 * misses.std(axis=0)
+    weights: Floats = np.maximum((limit / np.maximum(agreed, limit)) ** 6, 1e-12)
     return weights

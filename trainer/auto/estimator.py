@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectroscopy.arrays import Floats, Indices
+from trainer.auto.committee import Committee
 from trainer.auto.rows import TRUSTED, Rows
 from trainer.auto.search import Member, search
-from trainer.auto.sums import average
 from trainer.export.forms import Affine, Form, apply_forms
 from trainer.findings import Curve, Findings
 from trainer.models.calibration import calibrate
@@ -51,7 +51,8 @@ class _Auto(Supervised):
         seed = self.random_state or 0
         members, self.weights_ = search(rows, axis, target.strata, target.codes is None, seed)
 
-        forms: list[Form] = [average([m.forms for m in members], np.full(len(mean), spread), mean)]
+        fitted = [(member.projection, member.expansion) for member in members]
+        forms: list[Form] = [Committee(fitted, spread, mean)]
         answers = np.mean([member.out_of_fold for member in members], axis=0) * spread + mean
         self.out_of_fold_ = answers[:, 0]
         if target.codes is not None:

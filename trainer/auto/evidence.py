@@ -83,7 +83,7 @@ def kernel_shape(scores: Floats, answers: Floats, variances: Floats) -> KernelSh
         lengths = squares @ curved - point[0] / 2
         bumps -= lengths
         bumps -= lengths[:, None]
-        np.exp(np.maximum(bumps, -60, out=bumps), out=bumps)
+        np.exp(bumps.clip(-60, point[0], out=bumps), out=bumps)
         kernel = scores * straight @ scores.T
         kernel += bumps
         kernel += 1
@@ -135,6 +135,8 @@ def _minimise(
         return value + pull @ (point - prior) / 2, slope + pull
 
     options = {"maxfun": _STEPS, "maxiter": _STEPS, "ftol": 1e-4}
-    bounds = [(-20, 12)] * len(prior)
+    # Five prior SDs, so that a wild first step cannot overflow.
+    reach = 5 / np.sqrt(precision)
+    bounds = np.column_stack([prior - reach, prior + reach]).clip(-20, 12)
     best = minimize(with_prior, prior, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return best.x, float(best.fun)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from spectroscopy.arrays import Floats, Indices
+from trainer.auto.committee import Bumps, Expansion
 from trainer.auto.evidence import JITTER
 from trainer.auto.rows import Rows
-from trainer.auto.sums import Sum
 from trainer.auto.views import View
-from trainer.export.forms import Affine, Form, Kernel, apply_forms
+from trainer.export.forms import Affine, Kernel
 from trainer.models.lssvm import LssvmFolds
 from trainer.splitting.folds import grouped_folds, held_out
 from trainer.target import Target
@@ -53,15 +53,13 @@ class Machine:
         stretch = np.sqrt(shape.curved[:seen] / gamma)
         return cls(view, stretch, shape.straight, 1 / max(noise, floor), gamma)
 
-    def fit(self, rows: Rows, centres: int) -> list[Form]:
-        """Spectra to answers."""
-        scores = apply_forms(self.view.forms, rows.values)
-        return [*self.view.forms, self._solve(replace(rows, values=scores), centres)]
+    def fit(self, rows: Rows, centres: int) -> Expansion:
+        return self._solve(replace(rows, values=self.view.projection.apply(rows.values)), centres)
 
     def tune(self, rows: Rows, seed: int) -> tuple["Machine", Floats]:
         """The machine at the swarm's best C and gamma, and every [C, gamma, RMSECV] it tried."""
         rows = rows.trusted().sample(_TUNING_ROWS)
-        rows = replace(rows, values=apply_forms(self.view.forms, rows.values))
+        rows = replace(rows, values=self.view.projection.apply(rows.values))
         is_small = len(rows) <= _LEAVE_ONE_OUT_ROWS
         if len(np.unique(rows.groups)) < 2:
             return self, np.empty((0, 3))
@@ -93,20 +91,18 @@ class Machine:
     def _at(self, point: Floats) -> "Machine":
         return replace(self, C=float(2 ** point[0]), gamma=float(2 ** point[1]))
 
-    def _to_points(self) -> Affine:
-        gain = self.stretch * np.sqrt(self.gamma)
-        return Affine(np.eye(len(self.straight), len(gain)) * gain, np.zeros(len(gain)))
+    def _points(self, scores: Floats) -> Floats:
+        return np.asarray(scores[:, : len(self.stretch)] * (self.stretch * np.sqrt(self.gamma)))
 
     def _kernel(self, scores: Floats) -> Floats:
-        points = self._to_points().apply(scores)
+        points = self._points(scores)
         kernel = Kernel(points).apply(points)
         kernel += scores * self.straight @ scores.T
         return kernel
 
-    def _solve(self, rows: Rows, most_centres: int) -> Sum:
-        """Scores to answers. `rows.values` are scores."""
-        scores, to_points = rows.values, self._to_points()
-        points = to_points.apply(scores)
+    def _solve(self, rows: Rows, most_centres: int) -> Expansion:
+        """`rows.values` are scores."""
+        scores, points = rows.values, self._points(rows.values)
         if len(rows) <= _EXACT_ROWS:
             kernel = self._kernel(scores)
             ridge = 1 / (self.C * rows.weights) + JITTER * kernel.diagonal().max()
@@ -117,8 +113,8 @@ class Machine:
             linear = self.straight[:, None] * (scores.T @ alpha)
         else:
             points, alpha, linear, offset = self._solve_low_rank(rows, points, most_centres)
-        curved = Affine(alpha, np.zeros_like(offset))
-        return Sum(([Affine(linear, offset)], [to_points, Kernel(points), curved]))
+        bumps = Bumps(self.stretch * np.sqrt(self.gamma), points, alpha)
+        return Expansion(Affine(linear, offset), bumps)
 
     def _solve_low_rank(
         self, rows: Rows, points: Floats, most: int

@@ -6,13 +6,15 @@ from functools import partial
 import numpy as np
 
 from spectroscopy.arrays import Floats
+from trainer.auto.committee import Expansion
 from trainer.auto.doubt import belief, robust_error
 from trainer.auto.machine import FINAL_CENTRES, SEARCH_CENTRES, Machine
 from trainer.auto.pretreatments import Pretreatment, pretreatments
+from trainer.auto.projection import Projection
 from trainer.auto.rows import TRUSTED, Rows
 from trainer.auto.views import WEIGHTINGS, View, Weighting, learn_view
-from trainer.export.forms import Form, apply_forms
-from trainer.models.pls import fit_pls
+from trainer.export.forms import Affine, apply_forms
+from trainer.models.pls import pls_rotations
 from trainer.models.pls_folds import PlsFolds
 from trainer.parallel import on_threads, spread
 from trainer.progress import advance
@@ -40,7 +42,8 @@ class Candidate:
 @dataclass(frozen=True, eq=False)
 class Member:
     words: str
-    forms: list[Form]
+    projection: Projection
+    expansion: Expansion
     out_of_fold: Floats
     bands: Floats | None = None
     trace: Floats | None = None
@@ -87,8 +90,8 @@ def search(
 def _weighted(rows: Rows, candidates: list[Candidate], is_quantity: bool) -> Rows:
     if not is_quantity:
         return rows
-    answers = np.mean([candidate.out_of_fold for candidate in candidates], axis=0)
-    return replace(rows, weights=belief((answers - rows.answers)[:, 0]))
+    answers = np.array([candidate.out_of_fold for candidate in candidates])
+    return replace(rows, weights=belief((answers - rows.answers)[..., 0]))
 
 
 def _pls(rows: Rows, folds: Folds, is_quantity: bool, treatment: Pretreatment) -> Candidate:
@@ -110,22 +113,32 @@ def _out_of_fold(rows: Rows, folds: Folds, design: tuple[Pretreatment, Weighting
     for done, (train, test) in enumerate(folds):
         advance("Refitting the best in folds", done, len(folds))
         known = rows.take(train)
-        forms = Machine.on(learn_view(*design, known), known).fit(known, SEARCH_CENTRES)
-        answers[test] = apply_forms(forms, rows.values[test])
+        view = learn_view(*design, known)
+        expansion = Machine.on(view, known).fit(known, SEARCH_CENTRES)
+        answers[test] = expansion.apply(view.projection.apply(rows.values[test]))
     return answers
 
 
 def _finish(rows: Rows, seed: int, candidate: Candidate) -> Member:
     treatment = candidate.pretreatment
     if candidate.view is None or candidate.weighting is None:
-        known, forms = rows.trusted(), [*treatment.scatter, *treatment.filter]
-        linear = fit_pls(apply_forms(forms, known.values), known.answers, candidate.components)
-        words = f"PLS with {candidate.components} components; {treatment.words}"
-        return Member(words, [*forms, linear], candidate.out_of_fold)
+        return _finish_pls(rows.trusted(), candidate)
     machine, trace = Machine.on(candidate.view, rows).tune(rows, seed)
     words = (
         f"LS-SVM (C {machine.C:.3g}, gamma {machine.gamma:.3g}) on {len(machine.straight)} scores "
         f"of {candidate.weighting.words}; {treatment.words}"
     )
-    forms = machine.fit(rows, FINAL_CENTRES)
-    return Member(words, forms, candidate.out_of_fold, candidate.view.bands, trace)
+    view, expansion = candidate.view, machine.fit(rows, FINAL_CENTRES)
+    return Member(words, view.projection, expansion, candidate.out_of_fold, view.bands, trace)
+
+
+def _finish_pls(rows: Rows, candidate: Candidate) -> Member:
+    treatment = candidate.pretreatment
+    treated = apply_forms([*treatment.scatter, *treatment.filter], rows.values)
+    rotations = pls_rotations(treated, rows.answers, candidate.components)
+    projection = Projection.onto(rotations, treatment, treated, rows.answers)
+    design = np.column_stack([projection.apply(rows.values) / projection.reach, np.ones(len(rows))])
+    solved = np.linalg.lstsq(design, rows.answers)[0]
+    expansion = Expansion(Affine(solved[:-1] / projection.reach[:, None], solved[-1]))
+    words = f"PLS with {rotations.shape[1]} components; {treatment.words}"
+    return Member(words, projection, expansion, candidate.out_of_fold)

@@ -10,9 +10,9 @@ from scipy.ndimage import uniform_filter1d
 from spectroscopy.arrays import Floats, Indices
 from trainer.auto.evidence import KernelShape, band_weights, kernel_shape
 from trainer.auto.pretreatments import Pretreatment
+from trainer.auto.projection import Projection
 from trainer.auto.rows import Rows
-from trainer.export.folding import fold
-from trainer.export.forms import Affine, Form, apply_forms
+from trainer.export.forms import apply_forms
 from trainer.preprocessing.pca import principal_axes
 
 _MOST_SCORES = 50
@@ -38,8 +38,7 @@ WEIGHTINGS = (
 
 @dataclass(frozen=True, eq=False)
 class View:
-    forms: list[Form]
-    """Spectra to scores. The last form is affine."""
+    projection: Projection
     shape: KernelShape
     variances: Floats
     bands: Floats | None
@@ -54,28 +53,27 @@ def learn_view(pretreatment: Pretreatment, weighting: Weighting, rows: Rows) -> 
     )
     corrected = apply_forms(pretreatment.scatter, rows.values)
     treated = apply_forms(pretreatment.filter, corrected)
-    mean = treated.mean(axis=0)
-    treated = treated - mean
-    gain = np.ones(len(mean))
+    centred = treated - treated.mean(axis=0)
+    gain = np.ones(treated.shape[1])
     if weighting.scale != "none":
         size = treated.std(axis=0) if weighting.scale == "sd" else _noise(corrected)
         gain = 1 / (size + (1e-6 * size.mean() or 1.0))
     # Replicates share a lab value, which the evidence would read as a noiseless lab.
     average = _averaging(rows.samples())
-    samples, answers = average @ treated, average @ rows.answers
+    samples, answers = average @ centred, average @ rows.answers
     answers = answers - answers.mean(axis=0)
     bands = None
     if weighting.bands:
-        layers = [_layer(len(mean), count) * weighting.freedom for count in weighting.bands]
+        layers = [_layer(len(gain), count) * weighting.freedom for count in weighting.bands]
         bands = band_weights((samples - samples.mean(axis=0)) * gain, answers, np.hstack(layers))
         gain = gain * np.sqrt(bands)
     # With as many whitened scores as samples, every sample would be equally far from the rest.
     count = max(min(_MOST_SCORES, len(samples) // 2), 1)
-    squares, loadings = principal_axes(treated * gain)
+    squares, loadings = principal_axes(centred * gain)
     matrix, variances = gain[:, None] * loadings[:, :count], squares[:count] / len(treated)
-    shape = kernel_shape(samples[:most] @ matrix, answers[:most], variances)
-    forms = [*pretreatment.scatter, *pretreatment.filter, Affine(matrix, -mean @ matrix)]
-    return View(fold(forms), shape, variances, bands)
+    projection = Projection.onto(matrix, pretreatment, treated, rows.answers)
+    scores = (samples[:most] @ matrix).clip(-projection.reach, projection.reach)
+    return View(projection, kernel_shape(scores, answers[:most], variances), variances, bands)
 
 
 def _noise(spectra: Floats) -> Floats:

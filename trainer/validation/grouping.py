@@ -26,6 +26,7 @@ def find_groups(
         "have identical spectra": _numbered(row.tobytes() for row in spectra.values),
         "repeat an id": _by_cell(spectra.ids),
     }
+    is_stated = column is not None
     for name in (*_SAMPLE_COLUMNS, "group"):
         if own := spectra.find_column(name):
             cells = _by_cell(spectra.columns[own])
@@ -34,7 +35,8 @@ def find_groups(
             fewest = _FEWEST_UNASKED_GROUPS if name == "group" else 3
             if cells.max() + 1 >= max(fewest, classes + 1):
                 clues[f"share a value in the '{own}' column"] = cells
-    if column is None:
+                is_stated |= cells.max() + 1 < len(cells)
+    if not is_stated:
         clues["are evidently replicates, by their names, lab values or spectra"] = (
             evident_replicates(spectra.values, spectra.ids, lab, is_quantity)
         )

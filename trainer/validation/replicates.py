@@ -43,7 +43,7 @@ def by_lab_value(lab: Floats) -> Indices:
     steps = np.diff(levels)
     ties = (counts * (counts - 1) / 2).sum()
     # By chance, about as many pairs lie one rounding step apart as twice the ties.
-    one_step_apart = (counts[:-1] * counts[1:])[steps < 1.5 * steps.min()].sum()
+    one_step_apart = (counts[:-1] * counts[1:])[steps < 1.5 * np.quantile(steps, 0.05)].sum()
     if ties > max(2 * one_step_apart, len(lab) / 4):
         return level
     repeats = np.diff(lab) == 0
@@ -80,6 +80,8 @@ def evident_replicates(
     """`lab` holds the lab values, or class numbers, or zeros where there is no target."""
     rows = np.arange(len(values))
     found = rows
+    if len(rows) <= _FEWEST_SAMPLES:
+        return found
     clues = [by_name(ids, lab), by_spectrum(values, lab, is_quantity)]
     if is_quantity:
         clues.insert(1, by_lab_value(lab))

@@ -1,0 +1,68 @@
+import joblib
+import numpy as np
+import pytest
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.utils.estimator_checks import check_estimator
+
+from tests.mixtures import mixtures
+from trainer.auto import machine, search
+from trainer.auto.estimator import AutoClassifier, AutoRegressor
+
+
+def rmse(predicted, reference):
+    return np.sqrt(np.mean((np.ravel(predicted) - reference) ** 2))
+
+
+@pytest.mark.parametrize("kind", [AutoRegressor, AutoClassifier])
+def test_is_a_scikit_learn_estimator(kind, monkeypatch):
+    # The checks fit some eighty times, and one view exercises the interface as well as four.
+    monkeypatch.setattr(search, "WEIGHTINGS", search.WEIGHTINGS[2:3])
+    monkeypatch.setattr(search, "_SHORTLIST", 1)
+    check_estimator(kind(), on_skip=None)
+
+
+def test_follows_a_curved_response_that_pls_cannot():
+    rows, amount = mixtures(160)
+    curved = np.sin(amount / 2)
+    model = AutoRegressor().fit(rows[:60], curved[:60])
+    pls = PLSRegression(4).fit(rows[:60], curved[:60])
+    assert rmse(model.predict(rows[60:]), curved[60:]) < 0.1 * rmse(
+        pls.predict(rows[60:]), curved[60:]
+    )
+
+
+def test_a_misplaced_decimal_point_costs_almost_nothing():
+    rows, amount = mixtures(150)
+    lab = amount[:50] + np.random.default_rng(1).normal(0, 0.1, 50)
+    lab[7] *= 10
+    model = AutoRegressor().fit(rows[:50], lab)
+    assert np.flatnonzero(model.weights_ < 0.5).tolist() == [7]
+    assert rmse(model.predict(rows[50:]), amount[50:]) < 0.1
+
+
+def test_out_of_fold_answers_show_no_skill_on_random_lab_values():
+    rows, _ = mixtures(60, noise=0.05)
+    lab = np.random.default_rng(2).normal(size=60)
+    assert rmse(AutoRegressor().fit(rows, lab).out_of_fold_, lab) > 0.9 * lab.std()
+
+
+def test_one_seed_gives_one_model_on_any_number_of_threads():
+    rows, amount = mixtures(40)
+    answers = []
+    for threads in (1, 3):
+        with joblib.parallel_config(n_jobs=threads):
+            answers.append(AutoRegressor().fit(rows, amount).predict(rows))
+    np.testing.assert_array_equal(*answers)
+
+
+def test_the_low_rank_kernel_is_as_good_as_the_exact_one(monkeypatch):
+    rows, amount = mixtures(300)
+    curved = np.sin(amount / 2) + np.random.default_rng(3).normal(0, 0.05, 300)
+    exact = AutoRegressor().fit(rows[:150], curved[:150]).predict(rows[150:])
+    monkeypatch.setattr(machine, "_EXACT_ROWS", 70)
+    for module in (machine, search):
+        monkeypatch.setattr(module, "SEARCH_CENTRES", 60)
+    monkeypatch.setattr(search, "FINAL_CENTRES", 60)
+    low_rank = AutoRegressor().fit(rows[:150], curved[:150]).predict(rows[150:])
+    assert not np.array_equal(exact, low_rank)
+    assert rmse(low_rank, curved[150:]) < 1.1 * rmse(exact, curved[150:])

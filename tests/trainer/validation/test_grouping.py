@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spectroscopy.formats import read_spectra
+from tests.mixtures import as_spectra, mixtures
+from tests.needs import shared
+from trainer.dataset import prepare
+from trainer.validation.replicates import join
+
+SAMPLE = np.repeat(np.arange(20), 3)
+
+
+def together(groups):
+    return np.asarray(groups)[:, None] == np.asarray(groups)
+
+
+def classes_of_three(**columns):
+    """Rows that are replicates in name only."""
+    return as_spectra(mixtures(60)[0], kind=np.where(SAMPLE % 2, "a", "b"), **columns)
+
+
+@pytest.mark.parametrize(
+    "clue",
+    [
+        {"ids": [f"s{one}" for one in SAMPLE]},
+        {"ids": [f"oil{one}_rep{row % 3}" for row, one in enumerate(SAMPLE)]},
+        {"ids": [f"{one}{'abc'[row % 3]}" for row, one in enumerate(SAMPLE)]},
+        {"Sample": SAMPLE},
+        {"group": SAMPLE},
+    ],
+)
+def test_names_group_replicates_unasked_and_the_run_says_so(clue):
+    data = prepare(classes_of_three(**clue), "kind")
+    np.testing.assert_array_equal(together(data.groups), together(SAMPLE))
+    assert "60 rows" in data.notes[0]
+
+
+@pytest.mark.parametrize("noise", [0, 1e-4])
+def test_identical_and_nearly_identical_spectra_are_grouped_in_any_order(noise):
+    rng = np.random.default_rng(0)
+    sample = rng.permutation(SAMPLE)
+    rows = mixtures(20)[0][sample] + rng.normal(0, noise, (60, 40))
+    data = prepare(as_spectra(rows, kind=np.where(sample % 2, "a", "b")), "kind")
+    np.testing.assert_array_equal(together(data.groups), together(sample))
+
+
+@pytest.mark.parametrize("digits", [0, 1, 6])
+def test_independent_samples_stay_apart_however_the_lab_rounds_or_sorts(digits):
+    rows, amount = mixtures(150, noise=0.2)
+    order = np.argsort(amount)
+    data = prepare(as_spectra(rows[order], fat=amount[order].round(digits)), "fat")
+    assert (len(set(data.groups)), data.notes) == (150, ())
+
+
+def test_spots_on_one_mango_are_found_without_their_column():
+    spectra = read_spectra(shared("data/mango_c12880/data.csv"))
+    spectra = spectra.take(np.random.default_rng(0).permutation(len(spectra)))
+    bare = replace(spectra, columns={"carotene": spectra.column("carotene_fw")})
+    np.testing.assert_array_equal(
+        together(prepare(bare, "carotene").groups), together(spectra.column("group"))
+    )
+
+
+def test_rows_with_an_empty_sample_cell_are_not_one_sample():
+    rows, amount = mixtures(30)
+    assert len(set(prepare(as_spectra(rows, fat=amount, sample=[""] * 30), "fat").groups)) == 30
+
+
+def test_times_of_day_are_lots_by_their_date():
+    rows, amount = mixtures(30)
+    times = [f"2026-05-0{1 + row // 10} 10:{row:02}" for row in range(30)]
+    kind, lots = prepare(as_spectra(rows, fat=amount, Time=times), "fat").lots
+    assert (kind, lots.tolist()) == ("days (column 'Time')", [0] * 10 + [1] * 10 + [2] * 10)
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=12))
+def test_joining_is_the_transitive_closure(pairs):
+    first, second = np.array(pairs).T
+    closure = np.linalg.matrix_power((together(first) | together(second)) * 1.0, 12) > 0
+    np.testing.assert_array_equal(together(join(first, second)), closure)
