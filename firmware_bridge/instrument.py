@@ -133,8 +133,8 @@ def measured(
     values: Floats, arrived_s: float, full_scale: float | None, temperature_c: float | None = None
 ) -> Frame:
     """The frame for values that arrived whole: good, or saturated."""
-    if full_scale is not None and values.max() >= _SATURATION * full_scale:
-        reason = f"the detector is saturated ({values.max():g} of {full_scale:g})"
+    if full_scale is not None and (peak := values[values.argmax()]) >= _SATURATION * full_scale:
+        reason = f"the detector is saturated ({peak:g} of {full_scale:g})"
         return Frame(values, arrived_s, "saturated", reason, temperature_c)
     return Frame(values, arrived_s, temperature_c=temperature_c)
 

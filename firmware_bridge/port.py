@@ -34,8 +34,12 @@ class Port:
             # pyserial's RFC 2217 client refuses a write timeout, and has one of its own.
             patience_s = None if name.startswith("rfc2217://") else _WRITE_TIMEOUT_S
             self._serial = serial.serial_for_url(
-                name, baud, timeout=0, write_timeout=patience_s, exclusive=True
+                name, baud, timeout=0, write_timeout=patience_s, exclusive=True, do_not_open=True
             )
+            if name.startswith("socket://"):
+                # A new connection holds nothing stale, and pyserial would drop its first lines.
+                self._serial.reset_input_buffer = lambda: None  # type: ignore[method-assign]
+            self._serial.open()
         except ValueError as error:
             raise InputError(f"[instrument] port '{name}' cannot be used: {error}.") from error
         except OSError as error:

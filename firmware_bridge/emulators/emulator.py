@@ -171,7 +171,8 @@ class Emulator:
         if not self._output and self._count is not None and self.scans >= self._count:
             self._finished.set()
         writing = (self._wire,) if self._output else ()
-        if self._wire in select.select((self._wire, self._bell), writing, (), wait_s)[0]:
+        wire = self._wire.fileno()
+        if wire in select.select((wire, self._bell.fileno()), writing, (), wait_s)[0]:
             data = self._wire.read()
             if self._silent:
                 return

@@ -59,6 +59,8 @@ class Ledger:
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:
                 raise InputError(f"{self._path} is from a newer assayline. Upgrade assayline.")
+            # A power cut may undo the last few receipts, which the station's journal also holds.
+            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
             if version < FORMAT_VERSION:
                 self._db.executescript(_SCHEMA)
 

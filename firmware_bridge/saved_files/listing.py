@@ -17,7 +17,7 @@ class Stamp(NamedTuple):
 
 
 def stamp(file: Path | os.DirEntry[str]) -> Stamp:
-    status = file.stat()
+    status = os.stat(file)  # noqa: PTH116  (on Windows a DirEntry's own is stale and has no inode)
     return Stamp(status.st_mtime_ns, status.st_size, status.st_ino)
 
 

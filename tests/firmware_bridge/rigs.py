@@ -75,6 +75,7 @@ KINDS = {
     "as7265x": Kind(lambda: As7265xDevice(_twenty_times(scene(18))), {"exposure_ms": 2.8}),
     "ocean-sts": Kind(lambda: OceanStsDevice(scene(1024)), {"baud": 460_800}),
     "ocean-usb": Kind(lambda: OceanStsDevice(scene(1024))),
+    "folder": Kind(_line),
 }
 
 
@@ -84,11 +85,41 @@ def _twenty_times(dim):
     return dim
 
 
+class SavingSoftware(contextlib.nullcontext):
+    """Stands in for an `Emulator` before the folder driver: each scan is a new file."""
+
+    def __init__(self, device, folder):
+        super().__init__()
+        self.device, self._folder = device, folder
+        self.show, self.plug = device.scene.show, folder.mkdir
+        self.scans, self._faults = 0, []
+        self.inject = self._faults.append
+        waits = {"settle_s": 0.01, "patience_s": 0.05}
+        self.settings = {"driver": "folder", "path": str(folder), "signal": "counts"} | waits
+        self.plug()
+
+    def send(self, view=None):
+        if view is not None:
+            self.show(view)
+        text = (
+            "id," + ",".join(map(str, range(850, 950))) + "\ns," + self.device.unasked()().decode()
+        )
+        self.scans += 1
+        spoiled = self._faults and self._faults.pop()
+        (self._folder / f"{self.scans}.csv").write_text(text[:-99] + "\n" if spoiled else text)
+
+    def unplug(self):
+        self._folder.rename(self._folder.with_name("unmounted"))
+
+
 class Rig:
-    def __init__(self, name, monkeypatch):
+    def __init__(self, name, monkeypatch, folder):
         kind = KINDS[name]
         self.name = name
-        self.emulator = Emulator(kind.device(), wire=LoopbackSocket() if kind.socket else None)
+        if name == "folder":
+            self.emulator = SavingSoftware(kind.device(), folder / "inbox")
+        else:
+            self.emulator = Emulator(kind.device(), wire=LoopbackSocket() if kind.socket else None)
         self.rows = self.emulator.device.scene.rows
         self.settings = self.emulator.settings | kind.settings
         if name == "ocean-usb":
@@ -121,4 +152,4 @@ class Rig:
         return self.instrument.next_frame(PATIENCE_S)
 
     def expected(self, row):
-        return self.rows[row][: len(self.instrument.identity.axis)]
+        return self.rows[row][: 286 if self.name == "groupgets" else None]

@@ -1,4 +1,4 @@
-"""What the station counts on, from every driver. drivers/test_folder.py has the same for files."""
+"""What the station counts on, from every driver."""
 
 import time
 
@@ -10,29 +10,31 @@ from firmware_bridge.drivers import DRIVERS
 from firmware_bridge.instrument import InstrumentError
 from tests.firmware_bridge.rigs import DARK, KINDS, PATIENCE_S, Rig, wait_until
 
-SERIAL = [name for name in KINDS if name != "ocean-usb"]
+DAMAGEABLE = [name for name in KINDS if name != "ocean-usb"]  # USB checks and resends by itself
+WIRED = [name for name in KINDS if name != "folder"]
 ADJUSTABLE = ["c12880ma", "firmware", "firmware-pin", "as7265x", "ocean-sts", "ocean-usb"]
 
 
 @pytest.fixture(params=KINDS)
-def rig(request, monkeypatch):
-    rig = Rig(request.param, monkeypatch)
+def rig(request, monkeypatch, tmp_path):
+    rig = Rig(request.param, monkeypatch, tmp_path)
     with rig.emulator:
         yield rig
 
 
 def test_the_suite_leaves_no_driver_out():
-    assert set(DRIVERS) - set(KINDS) == {"folder"}
+    assert set(DRIVERS) <= set(KINDS)
 
 
 def test_a_triggered_frame_shows_what_is_in_view_now(rig):
     with rig.open() as instrument:
-        assert (np.diff(instrument.identity.axis.values) > 0).all()
-        assert instrument.identity.signal == "counts"
         for row in (2, 0, 3):
             before = time.monotonic()
             frame = rig.look(row)
             assert frame.fault is None
+            described = frame.saved or instrument.identity
+            assert described.signal == "counts" and len(described.axis) == len(frame.values)
+            assert (np.diff(described.axis.values) > 0).all()
             assert_array_equal(frame.values, rig.expected(row))
             assert before <= frame.arrived_s <= time.monotonic()
             # Leave scans of this row waiting, or under way, for the next trigger to get past.
@@ -44,8 +46,9 @@ def test_a_triggered_frame_shows_what_is_in_view_now(rig):
             else:
                 instrument.next_frame(0)
 
-        rig.emulator.dim(1000 * rig.emulator.device.scene.brightness)
-        assert rig.look(1).fault == "saturated"
+        if rig.name in WIRED:
+            rig.emulator.dim(1000 * rig.emulator.device.scene.brightness)
+            assert rig.look(1).fault == "saturated"
 
 
 @pytest.mark.parametrize("rig", ADJUSTABLE, indirect=True)
@@ -62,7 +65,7 @@ def test_exposure_and_lamp_hold_from_the_very_next_frame(rig):
         assert instrument.set_exposure(1e9) == instrument.identity.exposure_limits_ms[1]
 
 
-@pytest.mark.parametrize("rig", SERIAL, indirect=True)
+@pytest.mark.parametrize("rig", DAMAGEABLE, indirect=True)
 def test_a_damaged_scan_is_one_faulty_frame_and_the_next_is_sound(rig):
     with rig.open() as instrument:
         rig.look(1)
@@ -76,6 +79,7 @@ def test_a_damaged_scan_is_one_faulty_frame_and_the_next_is_sound(rig):
             assert_array_equal(rig.frame().values, rig.expected(1))
 
 
+@pytest.mark.parametrize("rig", WIRED, indirect=True)
 def test_a_hung_instrument_is_reported_and_never_blocks_the_caller(rig, monkeypatch):
     if rig.settings["driver"] == "line":
         rig.settings["timeout_s"] = 0.2

@@ -1,3 +1,7 @@
+import select
+import socket
+from contextlib import ExitStack
+
 import msgspec
 import numpy as np
 import pytest
@@ -97,6 +101,21 @@ def test_an_instrument_that_must_be_asked_is_asked_once_for_each_frame():
         for row in rows:
             assert instrument.fresh_frame(PATIENCE_S).values.tolist() == row.tolist()
         assert emulator.scans == 4
+
+
+def test_a_server_that_talks_at_once_loses_no_line(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server, ExitStack() as callers:
+        connect = socket.create_connection
+
+        def connect_and_hear(*arguments, **options):
+            link = connect(*arguments, **options)
+            callers.enter_context(server.accept()[0]).sendall(b"1,2,3\n")
+            select.select([link], [], [], PATIENCE_S)
+            return link
+
+        monkeypatch.setattr(socket, "create_connection", connect_and_hear)
+        with opened(PLAIN | {"port": f"socket://127.0.0.1:{server.getsockname()[1]}"}) as line:
+            assert line.next_frame(1).values.tolist() == [1, 2, 3]
 
 
 def test_a_port_in_use_is_refused():
