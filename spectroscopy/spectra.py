@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from spectroscopy.arrays import Floats, Indices
-from spectroscopy.axis import Axis
+from spectroscopy.axis import Axis, AxisUnit
 from spectroscopy.errors import InputError, choices
 from spectroscopy.reduction import Reduction
 from spectroscopy.signals import Signal
@@ -33,6 +36,29 @@ class Spectra:
     """Row index -> why that row cannot be used, naming its place in the file."""
     notes: tuple[str, ...] = ()
     """What the reader did that the user should hear of, such as files that matched no label."""
+
+    @classmethod
+    def of(
+        cls, values: ArrayLike, axis: ArrayLike, unit: AxisUnit | None = None, **columns: ArrayLike
+    ) -> "Spectra":
+        """From [rows, channels] and the channels' positions in any order. Keywords are columns."""
+        rows, positions = np.array(values, float, ndmin=2), np.asarray(axis, float)
+        distinct = len(np.unique(positions[np.isfinite(positions)]))
+        if rows.shape[1:] != positions.shape or distinct != max(positions.size, 2):
+            raise InputError(
+                f"The spectra have shape {rows.shape} and the axis {distinct} distinct positions. "
+                "Give [rows, channels], and a position for each of two or more channels."
+            )
+        cells = {
+            name: tuple("" if cell is None else str(cell) for cell in np.ravel(column).tolist())
+            for name, column in columns.items()
+        }
+        for name, column in cells.items():
+            if len(column) != len(rows):
+                raise InputError(f"'{name}' has {len(column)} entries for {len(rows)} spectra.")
+        ids = cells.pop("id", tuple(map(str, range(1, len(rows) + 1))))
+        order = positions.argsort()
+        return cls(rows.take(order, axis=1), Axis(positions[order], unit), ids, cells)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from spectroscopy.axis import Axis
 from spectroscopy.spectra import Spectra
 
 AXIS = np.linspace(900, 1700, 40)
@@ -18,9 +17,7 @@ def mixtures(count, seed=0, noise=0.002):
 
 
 def as_spectra(rows, ids=None, **columns):
-    cells = {name: tuple(map(str, column)) for name, column in columns.items()}
-    names = tuple(ids or (str(number + 1) for number in range(len(rows))))
-    return Spectra(rows, Axis(np.linspace(900, 1700, rows.shape[1]), "nm"), names, cells)
+    return Spectra.of(rows, AXIS, "nm", **columns, **({"id": ids} if ids else {}))
 
 
 def split(count, tested):
