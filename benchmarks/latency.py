@@ -26,7 +26,7 @@ def latency_ms(program: Lane, line: bytes, lead_s: float) -> float:
     """With a lead, the line's last byte follows the rest after that time."""
     heard: list[float] = []
     program.on_message = lambda topic, _: topic == "decision" and heard.append(time.perf_counter())
-    # A pseudo-terminal holds 4 kB, so a longer line goes in pieces however it is written.
+    # Writing a long line may block, so the clock starts at its last piece.
     last = 1 if lead_s else 2048
     program.write(line[:-last])
     program.listen(lead_s)
@@ -70,7 +70,7 @@ def main() -> None:
             ):
                 warm_up = compare([usual, agent], lines, _BLOCK, 0)
                 # Ample for the script to have read all but the last byte.
-                reading_s = np.median(warm_up[0]) / 1000 * max(1.5, len(lines[0]) / 4096)
+                reading_s = 1.5 * np.median(warm_up[0]) / 1000
                 for arrival, lead_s in (("burst", 0), ("trickle", reading_s)):
                     count = items if channels == 100 else items // 5
                     times = compare([usual, agent], lines, count, lead_s)

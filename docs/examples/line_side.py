@@ -9,7 +9,8 @@ import paho.mqtt.client as paho
 
 
 class Line:
-    def __init__(self, host, port, station, fallback):
+    def __init__(self, host, port, station, fallback, in_view_ms=50):
+        self._in_view_ms = in_view_ms
         self._topic, self._fallback = f"assayline/{station}", fallback
         self._run = None
         self._travelling = {}
@@ -27,8 +28,9 @@ class Line:
     def at_the_sensor(self, item):
         """Call as the item comes into view. `item` is text that no other item on the belt has."""
         self._travelling[self._run, item] = None
-        # Rule 1: a trigger goes at QoS 0. One that paho kept for later would scan another item.
-        trigger = {"type": "trigger", "id": uuid.uuid4().hex, "item": item}
+        # Rule 1: a trigger expires as the item leaves. A delayed one would scan another item.
+        expires = int(time.time() * 1000 + self._in_view_ms)
+        trigger = {"type": "trigger", "id": uuid.uuid4().hex, "item": item, "expires": expires}
         self._client.publish(f"{self._topic}/command", json.dumps(trigger), qos=0)
         return self._run, item
 

@@ -100,6 +100,8 @@ class Loop:
     def _on_trigger(self, order: Order, trigger: Trigger) -> None:
         item = self._triggered(order, trigger)
         try:
+            if trigger.expires is not None and trigger.expires < time.time() * 1000:
+                raise GaveUp("the trigger expired while it waited its turn")
             self._lane.sort(item, self._scan(item))
         except GaveUp as problem:
             self._lane.pass_unread(item, "late", str(problem))
@@ -113,11 +115,8 @@ class Loop:
 
     def _scan(self, item: Item) -> Frame:
         """Scan an item while it is still the one in view: a scan of the next would be worse."""
-        scanner, scans, next_trigger_s = (
-            self._scanner,
-            self._trigger.scans,
-            self._orders.next_trigger_s,
-        )
+        scanner, scans = self._scanner, self._trigger.scans
+        next_trigger_s = self._orders.next_trigger_s
         if scanner.instrument is None:
             raise Unusable(scanner.problem)
         if next_trigger_s() is not None:

@@ -49,6 +49,15 @@ def test_an_item_is_late_at_its_deadline(make_rig):
     assert result["latency_ms"] >= 100
 
 
+def test_a_trigger_that_expires_in_the_queue_is_late_and_unscanned(make_rig):
+    rig = make_rig(ON_COMMAND + MINCE, AskedDevice()).start()
+    rig.emulator.silence()
+    expires = int(time.time() * 1000) + 1900
+    rig.send("measure")  # which the silent instrument keeps waiting for two seconds
+    result = rig.result_of(rig.send("trigger", expires=expires))
+    assert (result["status"], "expired" in result["reason"]) == ("late", True)
+
+
 def test_a_timer_makes_one_item_a_period(make_rig):
     timer = '[trigger]\nkind = "timer"\nperiod_ms = 50\n'
     results = make_rig(timer + MINCE, AskedDevice()).start().wait("result", 10)[:10]

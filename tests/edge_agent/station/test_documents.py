@@ -76,7 +76,7 @@ def test_the_telegraf_example_names_fields_that_results_have():
 def test_the_lines_side_acts_on_its_own_timely_decisions_and_else_on_the_fallback(make_rig, broker):
     rig = make_rig(ON_COMMAND + MINCE, AskedDevice()).start()
     example = runpy.run_path(str(DOCS / "examples" / "line_side.py"))
-    with closing(example["Line"]("127.0.0.1", broker.port, rig.name, "by hand")) as line:
+    with closing(example["Line"]("127.0.0.1", broker.port, rig.name, "by hand", 60_000)) as line:
         wait_until(lambda: line.connected_to_a_run)
         tickets = []
         for count, fat in enumerate((20, 3), 1):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.emulators import C12880maDevice, Scene
+from spectroscopy.errors import InputError
 from tests.broker import wait_until
 from tests.rig import MINCE, ON_COMMAND, PATIENT, line_device
 from tests.tiny_model import spectrum, tiny_model
@@ -127,6 +128,15 @@ def test_an_instrument_lost_during_a_dark_comes_back_with_its_lamp_on(sensor):
     rig.emulator.plug()
     rig.status(state="ready")
     assert rig.emulator.device.state.lamp
+
+
+def test_an_unsuitable_instrument_stops_the_start_but_only_pauses_a_waiting_station(make_rig):
+    rig = make_rig(device=C12880maDevice(Scene(counts(0.5), DARK, WHITE), (600, 1)))
+    with pytest.raises(InputError, match="cover 601 to 888 nm"):
+        rig.start()
+    rig.emulator.unplug()
+    rig.start("waiting").emulator.plug()
+    assert rig.status(lambda status: "601 to 888" in status["reason"])["state"] == "waiting"
 
 
 def test_a_cold_lamp_gives_no_values_and_no_white(sensor):
