@@ -90,7 +90,7 @@ def read_station_file(path: Path) -> StationFile:
     try:
         tables = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save the station file as UTF-8.") from None
+        raise InputError(f"{path} is not UTF-8 text. Give a .toml file, saved as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         escape = re.search("Unescaped|hex value", str(error))
         hint = " Put a Windows path in 'single quotes'." if escape else ""
@@ -141,5 +141,8 @@ def _in_words(error: msgspec.ValidationError) -> str:
     cause, _, place = str(error).partition(" - at `$")
     cause = cause.replace("Object missing required field", "add the missing key")
     cause = re.sub(r"Expected `str` matching regex .*", "give some text, on one line", cause)
+    if place.endswith("when[...]`") and "str | object | array" in cause:
+        cause = 'give limits, as in fat = { max = 15 }, or a class, as in origin = "Spain"'
+    place = place.replace("[...]", "")
     cause = cause.replace(" | null", "").replace("object", "table")
     return f"{place.strip('.`')}: {cause}" if place else cause

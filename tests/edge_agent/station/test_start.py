@@ -74,6 +74,7 @@ def start_and_stop(path):
         ("{ max = 15 }", '"lean"', "'fat' is a quantity"),
         ("max = 15", "min = 20, max = 15", "`min` at most `max`"),
         ("max = 15", "max = nan", "must be numbers"),
+        ("{ max = 15 }", "15", "grades[0].when: give limits, as in fat = { max = 15 }"),
         ("{ max = 15 }", "{}", "give `min` or `max`"),
         (", when = { fat = { max = 15 } }", "", "never reached"),
         ('"regular"', '"empty"', "for empty cups"),
