@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from spectroscopy.model import Predictions as Predictions
     from spectroscopy.spectra import Spectra as Spectra
     from trainer.cluster import on_cluster as on_cluster
-    from trainer.comparison.trials import compare as compare
     from trainer.training import Training as Training
     from trainer.training import train as train
     from trainer.upkeep.adaptation import adapt as adapt
@@ -34,7 +33,6 @@ _HOMES = {
     "Predictions": "spectroscopy.model",
     "Spectra": "spectroscopy.spectra",
     "on_cluster": "trainer.cluster",
-    "compare": "trainer.comparison.trials",
     "adapt": "trainer.upkeep.adaptation",
     "Adaptation": "trainer.upkeep.renewal",
     "FollowUp": "trainer.upkeep.follow_up",

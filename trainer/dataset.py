@@ -169,10 +169,13 @@ def _confounded_classes(data: Dataset) -> list[str]:
                 f"Class '{name}' coincides with one group: the model may recognise that sample "
                 "rather than the class, and no fold can test it. Add other samples of the class."
             )
-        elif data.lots is not None and len(lots := np.unique(data.lots[1][rows][own])) == 1:
-            if not np.isin(data.lots[1][rows][~own], lots).any():
-                warnings.append(
-                    f"Class '{name}' coincides with one of the {data.lots[0]}: the model may "
-                    "recognise that rather than the class."
-                )
+        elif data.lots is not None and _is_one_lot(own, data.lots[1][rows]):
+            warnings.append(
+                f"Class '{name}' coincides with one of the {data.lots[0]}: the model may "
+                "recognise that rather than the class."
+            )
     return warnings
+
+
+def _is_one_lot(rows: Mask, lots: Indices) -> bool:
+    return np.array_equal(rows, lots == lots[rows][0])

@@ -90,7 +90,8 @@ class Familiarity:
         if value is not None and self.linear is not None and self.middle is not None:
             columns.append(value - self.middle)
             columns.append(scores @ self.linear[:-1] + self.linear[-1] - self.middle)
-        return np.abs(np.column_stack(columns))
+        departures: Floats = np.abs(np.column_stack(columns))
+        return departures
 
     def write(self, graph: "Graph", source: str, value: str | None) -> str:
         """The nodes for `departures`; `value` is [N, 1]."""
@@ -131,7 +132,7 @@ def learn_familiarity(
     checks, departures = _fit(rows, groups, folds)
     # A wild training row must not teach the model that such rows are normal.
     shape = departures[:, :_SHIFT]
-    usual = (shape <= limits_for(shape, 2 * MARGIN)).all(axis=1)
+    usual = np.asarray((shape <= limits_for(shape, 2 * MARGIN)).all(axis=1))
     if not usual.all() and len(np.unique(groups[usual])) >= 5:
         rows, groups = rows[usual], groups[usual]
         folds = grouped_folds(np.zeros(len(rows)), groups, 5, seed)

@@ -67,7 +67,7 @@ class Committee:
         ]
         if not curved:
             return answers
-        # From here the leading axis is the member: [members, N, scores], then [members, N, centres].
+        # The member becomes the leading axis: [members, N, scores], then [members, N, centres].
         picked = node("Gather", scores, _stacked([places for places, _, _ in curved]), axis=1)
         stretch = _stacked([one.stretch * reach[: len(one.stretch)] for _, reach, one in curved])
         points = node("Transpose", node("Mul", picked, stretch), perm=[1, 0, 2])

@@ -5,6 +5,7 @@ suits them. Unlike cross-validation it has a gradient and a built-in price for c
 lets forty samples set dozens of band weights. Every setting is a logarithm with a normal prior.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -59,8 +60,9 @@ def band_weights(rows: Floats, answers: Floats, bands: Floats) -> Floats:
 
     start = np.append([-5.0, 0.0], np.zeros(bands.shape[1]))
     best, _ = _minimise(cost, start, np.append([0.01, 0.05], np.ones(bands.shape[1])))
-    weights: Floats = np.exp(design @ best[1:])[band]
-    return weights / weights.max()
+    logs = design @ best[1:]
+    weights: Floats = np.exp(logs - logs.max())[band]
+    return weights
 
 
 def kernel_shape(scores: Floats, answers: Floats, variances: Floats) -> KernelShape:
@@ -123,7 +125,7 @@ def _fit(kernel: Floats, noise: float, answers: Floats, count: int) -> tuple[flo
     scale = max(float(np.vdot(alpha, answers)), 1e-300) / (count * outputs)
     slope *= outputs / 2
     slope -= alpha @ (alpha.T / (2 * scale))
-    return outputs * (count * np.log(scale) + log_determinant) / 2, slope
+    return outputs * (count * math.log(scale) + log_determinant) / 2, slope
 
 
 def _minimise(

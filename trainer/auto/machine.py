@@ -49,7 +49,7 @@ class Machine:
         gamma = float(shares.sum())
         # The evidence saw one mean per sample, and its replicates share that one lab value.
         noise = shape.noise * len(rows) / (rows.samples().max() + 1)
-        floor = (1 + shape.straight @ view.variances) / _LARGEST_C
+        floor = float(1 + shape.straight @ view.variances) / _LARGEST_C
         stretch = np.sqrt(shape.curved[:seen] / gamma)
         return cls(view, stretch, shape.straight, 1 / max(noise, floor), gamma)
 
@@ -78,7 +78,7 @@ class Machine:
             return float(np.sqrt(np.mean((answers - rows.answers[held]) ** 2))), None
 
         centre = np.log2([self.C, self.gamma])
-        most = np.log2(_LARGEST_C / (1 + self.straight @ self.view.variances))
+        most = float(np.log2(_LARGEST_C / (1 + self.straight @ self.view.variances)))
         box = Box(centre - _REACH, np.minimum(centre + _REACH, [most, np.inf]))
         swarm = ParticleSwarm(population=6, iterations=4 if is_small else 2)
         history = drive(swarm.start(box, seed), error, stage="Tuning C and gamma", proposals=30)

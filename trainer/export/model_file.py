@@ -80,7 +80,8 @@ def set_constant(proto: onnx.ModelProto, name: str, value: ArrayLike) -> None:
 
 
 def _initializer(proto: onnx.ModelProto, name: str) -> onnx.TensorProto:
-    return next(tensor for tensor in proto.graph.initializer if tensor.name == name)
+    found: onnx.TensorProto = next(one for one in proto.graph.initializer if one.name == name)
+    return found
 
 
 def _outputs(assured: Assured) -> dict[str, Any]:
