@@ -106,17 +106,11 @@ def spectra_pages(pages: Iterable[Sequence[Measured]]) -> Iterator[bytes]:
             "date": tuple(local_time(result.time)[:10] for result in results),
             "product": tuple(result.product for result in results),
             "seq": tuple(str(result.seq) for result in results),
+            "serial": tuple(setup.serial or "" for setup in setups),
+            "signal": (first.signal or "",) * len(rows),
+            "axis_unit": (first.axis.unit or "",) * len(rows),
         }
-        table = spectra_csv(
-            Spectra(
-                np.array(spectra),
-                first.axis,
-                columns["sample"],
-                columns | {"serial": tuple(setup.serial or "" for setup in setups)},
-                first.signal,
-                reduction=first.reduction,
-            )
-        )
+        table = spectra_csv(Spectra(np.array(spectra), first.axis, columns["sample"], columns))
         yield table if is_first else table.partition(b"\n")[2]
 
 
