@@ -31,7 +31,8 @@ _SUGAR = _band(912, 14) + 0.4 * _band(878, 16)
 def orange(brix: float, greenness: float = 0.08, size: float = 1, tilt: float = 0) -> Floats:
     """Absorbance."""
     flesh = (1.12 - 0.01 * brix) * _WATER + 0.0045 * brix * _SUGAR + greenness * _band(676, 15)
-    return size * (0.2 + flesh) + tilt * (_NM - _NM.mean()) / np.ptp(_NM)
+    absorbance: Floats = size * (0.2 + flesh) + tilt * np.linspace(-0.5, 0.5, PIXELS)
+    return absorbance
 
 
 def pick(random: np.random.Generator) -> tuple[float, Floats]:
@@ -43,7 +44,8 @@ def pick(random: np.random.Generator) -> tuple[float, Floats]:
 
 
 def counts(absorbance: Floats, random: np.random.Generator) -> Floats:
-    return DARK + (WHITE - DARK) * 10**-absorbance + random.normal(0, _NOISE_COUNTS, PIXELS)
+    seen: Floats = random.normal(DARK + (WHITE - DARK) * 10**-absorbance, _NOISE_COUNTS)
+    return seen
 
 
 def as_read(absorbance: Floats, random: np.random.Generator) -> Floats:

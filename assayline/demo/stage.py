@@ -47,7 +47,9 @@ def perform(
         running = [threads.submit(run_dashboard, settings, stop, pages.put)]
         page = f"{next(_drain(pages, running))}#/{scenario.view}/{scenario.name}"
         running.append(threads.submit(run_station, _station_file(scenario, broker, folder), stop))
-        running.append(threads.submit(_play, scenario, remote))
+        ready: queue.SimpleQueue[None] = queue.SimpleQueue()
+        running.append(threads.submit(_play, scenario, remote, ready))
+        next(_drain(ready, running))
         say(f"{textwrap.fill(scenario.story, 100)}\n")
         say(f"Dashboard  {page}\nMQTT       {broker.url}, topics assayline/{scenario.name}/#")
         say("Ctrl-C ends the demo.\n")
@@ -83,9 +85,10 @@ def _station_file(scenario: Scenario, broker: MqttSettings, folder: Path) -> Pat
     return path
 
 
-def _play(scenario: Scenario, remote: Remote) -> None:
+def _play(scenario: Scenario, remote: Remote, ready: queue.SimpleQueue[None]) -> None:
     with suppress(Stopped):
         remote.wait_ready()
+        ready.put(None)
         scenario.play(remote)
 
 

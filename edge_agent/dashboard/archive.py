@@ -253,7 +253,7 @@ def _add_alike(database: sqlite3.Connection, station: str, results: list[Result]
         "WHERE id = ?",
         (station, journal),
     )
-    if new[0].kind == "item":
+    if new[0].kind != "check":
         _add_to_totals(database, (station, new[0].product, new[0].lot or ""), new)
 
 

@@ -104,7 +104,8 @@ class Plant:
         self, station: Station, request: Command | Query, patience_s: float = 15
     ) -> Reply:
         key = (station.name, request.id)
-        self._asked[key] = answer = self._loop.create_future()
+        answer: asyncio.Future[Reply] = self._loop.create_future()
+        self._asked[key] = answer
         try:
             self._send(station, msgspec.structs.replace(request, client=self._client))
             give_up, outages = time.monotonic() + patience_s, station.outages

@@ -45,9 +45,11 @@ def detail(history: History, station: Station) -> View:
 
 def trend(history: History, station: Station, product: str, count: int) -> View:
     """The latest values by target, oldest first, as columns."""
-    results = history.latest(station.name, Filter(kind="item", product=product), count)[::-1]
+    results = history.latest(station.name, Filter(product=product), count)
     series: dict[str, dict[str, list[Any]]] = {}
-    for result in results:
+    for result in reversed(results):
+        if result.kind == "check":
+            continue
         scores = {} if result.familiarity is None else {"familiarity": result.familiarity}
         for target, value in (result.values | scores).items():
             columns = series.setdefault(target, {"time": [], "value": [], "grade": [], "ok": []})

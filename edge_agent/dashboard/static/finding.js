@@ -28,8 +28,24 @@ export function findingPanel(station, finding) {
     failNotice(station, finding.earlier_fail),
     outcome === "stored" && el("p.card.soft", "Collected spectra are downloaded under ", el("a", { href: `#/record/${station.name}` }, "Record"), "."),
     el(".values", quantityTiles(product, finding), classTiles(deciding)),
-    readingsTable(station, product, finding),
+    finding.readings.length > 1 && readingsTable(station, product, finding),
   ];
+}
+
+/** A sample id may come round again, so an old outcome must not look like a new one. */
+export function earlierPanel(station, finding) {
+  const { deciding, outcome } = finding;
+  const [, , title = deciding.grade] = OUTCOMES[outcome];
+  const last = ["At ", moment(deciding.time), " it gave ", el("b", title), "."];
+  return [
+    banner("idle", "›", "Measured before", last, "Put the sample in place, and press Measure."),
+    failNotice(station, anyFail(finding)),
+    readingsTable(station, productOf(station, deciding.product), finding),
+  ];
+}
+
+export function anyFail(finding) {
+  return finding?.readings.find(({ verdict }) => verdict === "fail") ?? finding?.earlier_fail;
 }
 
 export function failNotice(station, fail) {
@@ -86,7 +102,6 @@ function classTiles({ values, probabilities }) {
 }
 
 function readingsTable(station, product, { readings, replicates, overall }) {
-  if (readings.length < 2) return null;
   const cells = (reading) => {
     const own = productOf(station, reading.product);
     const values = valuesText(own, reading.values) || STATUS_WORDS[reading.status];
@@ -98,6 +113,6 @@ function readingsTable(station, product, { readings, replicates, overall }) {
       const target = targetOf(product, name);
       return `${label(name)} mean ${quantity(mean, target)}, SD ${quantity(sd, target)} (n\u00a0=\u00a0${count})`;
     });
-  const caption = [`${readings.length} readings of this sample`, ...spread].join(" · ");
+  const caption = [`${counted(readings.length, "reading")} of this sample`, ...spread].join(" · ");
   return el(".card.scroll.readings", el("p.soft", caption), table([], readings.map(cells)));
 }

@@ -28,8 +28,8 @@ export function notices(station, now) {
     const [tone, lead] = station.state === "offline" ? ["bad", "Offline."] : ["warn", "No signal."];
     return [el(`p.notice.${tone}`, el("b", lead), ` ${heard} Its figures are stale.`)];
   }
-  const alarms = station.alarms.map(({ message, time }) =>
-    el("p.notice.bad", el("b", "⚠ Alarm. "), sentence(message), el("small", ` Since ${moment(time)}`)),
+  const alarms = station.alarms.map(({ name, message, time }) =>
+    el("p.notice.bad", el("b", `⚠ Alarm: ${name.replaceAll("_", " ")}. `), sentence(message), el("small", ` Since ${moment(time)}`)),
   );
   const said = station.alarms.some(({ message }) => message.toLowerCase().includes(station.reason?.toLowerCase()));
   if (station.state !== "waiting" || !station.reason || said) return alarms;

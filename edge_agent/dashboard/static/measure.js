@@ -2,7 +2,7 @@
 
 import { changeSetting } from "./dialogs.js";
 import { el, show } from "./dom.js";
-import { banner, failNotice, findingPanel } from "./finding.js";
+import { anyFail, banner, earlierPanel, failNotice, findingPanel } from "./finding.js";
 import { sentence } from "./format.js";
 import { isSilent, notices, stateBadge } from "./health.js";
 import { follow } from "./link.js";
@@ -15,7 +15,7 @@ export function measureView(page, signal, name) {
   let station;
   let now;
   let replicates = 1;
-  // The sample on show, what is known of it, and the press whose results are still awaited.
+  // The sample on show, what is known of it, and the press of Measure since it was scanned.
   let [shown, finding, press] = ["", null, null];
 
   const sample = el("input", { maxlength: 200, autocomplete: "off", autocapitalize: "off", spellcheck: "false", placeholder: "Scan or type" });
@@ -77,7 +77,7 @@ export function measureView(page, signal, name) {
     if (asked !== shown) return;
     finding = found;
     const arrived = found?.readings.filter(({ request }) => request === press?.id).length;
-    if (press?.id && !press.failure && arrived >= press.items) press = null;
+    if (press?.id && !press.failure && arrived >= press.items) press.done = true;
     draw();
   });
 
@@ -109,18 +109,17 @@ export function measureView(page, signal, name) {
 
   /** Until every result of a press is here, no older verdict is shown in its place. */
   function outcome() {
-    const fail = finding?.readings.find(({ verdict }) => verdict === "fail") ?? finding?.earlier_fail;
-    const earlier = failNotice(station, fail);
+    const earlier = failNotice(station, anyFail(finding));
     if (press?.failure) return [banner("warn", "!", "NOT MEASURED", sentence(press.failure)), earlier];
-    if (press) {
-      const saved = station.status.driver === "folder";
+    if (press && !press.done) {
+      const saved = press.busy && station.status.driver === "folder";
       const advice = saved ? "Scan the sample in the instrument's software, and save it now." : "Leave the sample in place.";
       // A station stops waiting for a spectrum when any other command comes, even an empty one.
       const stop = saved && el("button", { onclick: () => command(name, { type: "set" }) }, "Stop waiting");
-      return [banner("idle.busy", "…", "Measuring", advice, el("b", shown), stop), earlier];
+      return [banner("idle.busy", "…", press.busy ? "Measuring" : "Waiting for the result", advice, el("b", shown), stop), earlier];
     }
     const typed = sample.value.trim();
-    if (finding && typed === shown) return findingPanel(station, finding);
+    if (finding && typed === shown) return (press ? findingPanel : earlierPanel)(station, finding);
     if (isSilent(station)) return banner("idle", "✕", "Cannot measure", "The station does not answer.");
     const next = typed ? "Put the sample in place, and press Measure." : "Scan or type a sample id, and press Measure.";
     if (!station.collecting) return banner("idle", "›", station.state === "ready" ? "Ready" : "Not ready", next);

@@ -62,7 +62,7 @@ function takeWhite(station) {
     ],
     verb: "Take white",
     act: () => command(station.name, { type: "white", new_lamp: changed.checked }),
-    done: () => taken("The white is taken. Take the tile out."),
+    done: (reply) => taken(sentence(reply.message || "the white is taken")),
   });
 }
 

@@ -37,7 +37,13 @@ export function command(name, content) {
 async function answer(response) {
   if (response.status === 401) location.assign("/login");
   if (!response.ok) throw new Refusal(await response.text());
-  return response.json();
+  return JSON.parse(await response.text(), withoutPrototype);
+}
+
+/** Users name targets and grades, and a name such as "constructor" must find nothing built in. */
+function withoutPrototype(_, value) {
+  const table = typeof value === "object" && value !== null && !Array.isArray(value);
+  return table ? Object.setPrototypeOf(value, null) : value;
 }
 
 /**

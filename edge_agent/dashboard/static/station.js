@@ -70,8 +70,7 @@ export function stationView(page, signal, name) {
     const first = !station;
     ({ station } = state);
     page.classList.toggle("stale", isSilent(station));
-    const sorts = station.status.trigger !== "command" || station.status.empty_scans > 0;
-    show(top, heading(station, state.link.now, ...(sorts ? [["Teach empty cup", teachEmpty]] : [])));
+    show(top, heading(station, state.link.now, ["Teach empty cup", teachEmpty]));
     show(health, vitals(station.status));
     if (first) [redraw, glimpse, review].forEach((hurry) => hurry());
   });

@@ -1,5 +1,7 @@
+import http.client
 import os
 import signal
+import ssl
 import subprocess
 import sys
 import urllib.request
@@ -10,6 +12,7 @@ from click.testing import CliRunner
 from assayline.cli import main
 from edge_agent.dashboard.access import Access
 from spectroscopy.errors import InputError
+from tests.edge_agent.mqtt.test_connection import certify
 
 PASSWORD = "correct hörse"
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -85,6 +88,17 @@ def test_the_password_guards_all_data_until_signing_out(make_dashboard):
     assert dashboard.request("/api/fleet", headers=session).status == 200
     dashboard.request("/logout", "POST", headers=session)
     assert dashboard.request("/api/fleet", headers=session).status == 401
+
+
+def test_over_https_the_session_cookie_is_secure(make_dashboard, tmp_path):
+    certify(tmp_path, "page", certify(tmp_path, "authority"))
+    files = {"tls_cert": tmp_path / "page.pem", "tls_key": tmp_path / "page.key"}
+    dashboard = make_dashboard(password="open sesame", **files)
+    trust = ssl.create_default_context(cafile=tmp_path / "authority.pem")
+    connection = http.client.HTTPSConnection("127.0.0.1", dashboard.port, context=trust)
+    connection.request("POST", "/login", "password=open+sesame", FORM)
+    assert "Secure" in connection.getresponse().headers["Set-Cookie"]
+    connection.close()
 
 
 def test_guessing_is_held_up_after_five_tries(make_dashboard):

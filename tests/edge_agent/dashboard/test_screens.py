@@ -174,7 +174,8 @@ def test_measuring_again_never_hides_a_fail(page, dashboard, new_rig):
     page.reload()
     expect(button(page, "Measure")).to_be_enabled()
     page.keyboard.type("B-9\nA-1\n")  # two scans, with the focus nowhere
-    expect(page.locator(".verdict h2")).to_have_text("PASS AFTER A FAIL")
+    expect(page.locator(".verdict h2")).to_have_text("Measured before")
+    expect(page.get_by_text("Failed earlier")).to_be_visible()
     assert len(rig.heard("command")) == 4
 
 
