@@ -16,7 +16,7 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 release-check: .venv/dev.installed
-	CI=true $(BIN)/pytest tests/release --timeout 1800 $(ARGS)
+	CI=true $(BIN)/pytest tests/release tests/deploy/check_release.py --timeout 1800 $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "assayline needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'

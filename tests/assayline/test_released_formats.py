@@ -43,7 +43,7 @@ def test_a_station_runs_a_released_model(folder, tmp_path):
         heard = broker.subscribe()
         lane.start([os.environ.get("STATION_PYTHON", sys.executable), "-I", "-m", "assayline"])
         lane.wait_ready(heard)
-        lane.write((",".join(map(str, recorded["spectra"][0])) + "\n").encode())
+        lane.feed_spectra(np.array(recorded["spectra"][:1]))
         (result,) = wait_until(lambda: heard.payloads("/result"))
     assert result["values"]["fat"] == pytest.approx(recorded["quantity"]["value"][0], rel=1e-7)
 

@@ -37,7 +37,7 @@ _NEIGHBOUR, _SHIFT, _LEVEL, _CLIPPING = 2, 4, 5, 6
 # long. Faults lie much further out.
 MARGIN = 2.0
 # A model without a target has no other job than to reject, so it keeps only this share.
-_SCREEN_KEEPS = 0.97
+_SCREEN_KEEPS = 0.96
 # A value may pass the lab values' range by this share of it.
 _BEYOND_RANGE = 0.1
 _MOST_SHIFT_ROWS = 150

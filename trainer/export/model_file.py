@@ -12,6 +12,7 @@ from skl2onnx.common.data_types import DoubleTensorType
 
 from spectroscopy.arrays import Floats
 from spectroscopy.card import METADATA_KEY, Card, Probe
+from spectroscopy.errors import InputError
 from spectroscopy.model import INPUT, Model
 from trainer.assurance.assured import Assured
 from trainer.export.graph import Graph, register
@@ -23,8 +24,8 @@ TOLERANCE = 1e-8
 _BATCH = 1024
 
 
-class ExportMismatchError(RuntimeError):
-    """The file does not compute what was fitted. That is our fault, not the user's."""
+class ExportMismatchError(InputError):
+    """The file does not compute what was fitted. It is our fault, told as plainly as a user's."""
 
 
 def export(assured: Assured, card: Card, rows: Floats, scale: float) -> Model:
@@ -129,6 +130,7 @@ def _compare(model: Model, assured: Assured, rows: Floats, scale: float) -> None
         is_check = name in ("checks", "familiarity")
         # A distance of zero is the root of a rounding error, so checks agree to fewer digits.
         limit = 1e-4 * (1 + np.abs(expected)) if is_check else TOLERANCE * scale
+        limit = np.maximum(limit, 4 * np.spacing(np.abs(expected)))  # float64 holds no more
         gaps = np.abs(written[name] - expected)
         labels_agree = name != "probabilities" or np.array_equal(
             np.take_along_axis(expected, written[name].argmax(axis=1)[:, None], axis=1)[:, 0],
