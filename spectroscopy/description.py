@@ -18,7 +18,7 @@ from spectroscopy.spectra import Spectra, name_key
 Description = dict[str, list[str]]
 """Heading -> lines. A heading with nothing to say has none."""
 
-_NOT_TARGETS = {"id", "file", "sample", "split", "pixels"}
+_NOT_TARGETS = {"id", "file", "sample", "split", "pixels", "signal", "axis_unit"}
 _MOST_CLASSES = 20
 
 

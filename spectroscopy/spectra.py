@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,6 +60,9 @@ class Spectra:
         ids = cells.pop("id", tuple(map(str, range(1, len(rows) + 1))))
         order = positions.argsort()
         return cls(rows.take(order, axis=1), Axis(positions[order], unit), ids, cells)
+
+    files: tuple[Path, ...] = ()
+    """Every file that went into them, so that no output replaces one."""
 
     def __len__(self) -> int:
         return len(self.values)

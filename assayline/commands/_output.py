@@ -10,7 +10,8 @@ from spectroscopy.saving import save_whole
 
 
 def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None]) -> None:
-    if output and output.exists() and any(path and output.samefile(path) for path in inputs):
+    present = (path for path in inputs if path and path.exists())
+    if output and output.exists() and any(map(output.samefile, present)):
         raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
 
 

@@ -25,6 +25,15 @@ EXISTING = click.Path(exists=True, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SIGNAL = click.Choice(SIGNALS, case_sensitive=False)
 
+
+def _one_or_range(text: str) -> float | tuple[float, float]:
+    low, dash, high = text.partition("-")
+    try:
+        return (float(low), float(high)) if dash else float(low)
+    except ValueError:
+        raise ValueError(f"'{text}' is neither a wavelength nor a range such as 230-315.") from None
+
+
 # Flag, field of ReadOptions, type, metavar, help.
 _OPTIONS: tuple[tuple[str, str, Any, str | None, str], ...] = (
     ("--labels", "labels", _FILE, None, "Lab sheet to join to the spectra by file name or id."),
@@ -38,7 +47,7 @@ _OPTIONS: tuple[tuple[str, str, Any, str | None, str], ...] = (
     ("--dark", "dark", _FILE, None, "Dark reference for counts or cubes."),
     ("--white", "white", _FILE, None, "White reference for counts or cubes."),
     ("--reference", "reference", _FILE, None, "Terahertz reference, or fluorescence blank."),
-    ("--excitation", "excitation_nm", float, "NM", "Fluorescence: use this one emission scan."),
+    ("--excitation", "excitation_nm", _one_or_range, "NM|LOW-HIGH", "Fluorescence: scans to use."),
     ("--scatter", "scatter_nm", click.FloatRange(0), "NM", "Fluorescence: mask +-NM (10)."),
     ("--region", "region", (int,) * 4, "TOP LEFT HEIGHT WIDTH", "Cube: the pixels to average."),
 )

@@ -27,8 +27,8 @@ def command(files: tuple[Path, ...], output: Path | None, reading: "ReadOptions"
     from spectroscopy.formats import read_spectra
     from spectroscopy.formats.writing import spectra_csv
 
-    refuse_overwriting(output, [*files, *reading.files])
     spectra = read_spectra(files, reading)
+    refuse_overwriting(output, spectra.files)
     if spectra.problems:
         first, *others = spectra.problems.values()
         more = f" ({len(others)} more spectra are damaged; `inspect` lists them)" if others else ""

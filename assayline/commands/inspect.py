@@ -38,7 +38,6 @@ def command(
     from spectroscopy.formats import read_spectra
     from spectroscopy.saving import save_whole
 
-    refuse_overwriting(plot, [*files, *reading.files])
     if plot and plot.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{plot}: the plot is a web page. Name it {plot.stem}.html.")
     whole: object
@@ -50,6 +49,7 @@ def command(
         description = describe_card(model.card) | {"Model hash": [model.hash]}
     else:
         spectra = read_spectra(files, replace(reading, keep_going=True))
+        refuse_overwriting(plot, spectra.files)
         whole = description = describe_spectra(spectra)
     if plot:
         with needs_extra("train", "Plotting"):

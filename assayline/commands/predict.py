@@ -31,9 +31,9 @@ def command(
     from spectroscopy.formats.writing import predictions_csv
     from spectroscopy.model import Model
 
-    refuse_overwriting(output, [model_file, *data, *reading.files])
     model = Model.load(model_file, threads=0)
     spectra = read_for(model.card, data, replace(reading, keep_going=True))
+    refuse_overwriting(output, [model_file, *spectra.files])
     predictions = model.predict(spectra)
     deliver(predictions_csv(model.card, spectra.ids, predictions), output)
     remark(spectra.notes)

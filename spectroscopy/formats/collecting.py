@@ -57,6 +57,7 @@ def collect(
         spectra,
         reduction=reducer.record(spectra.reduction),
         notes=(*found.notes, *references.notes(), *spectra.notes),
+        files=(*paths, *options.files, *references.used, *(path for path, _ in found.files)),
     )
     origins = [path for (path, _), part in zip(parts, named, strict=True) for _ in part.ids]
     for listing in found.listings:

@@ -60,7 +60,7 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
     if not described and any(
         last[at] and not is_number(last[at]) for at in np.array(columns)[empty]
     ):
-        raise NoSpectraError(f"{grid.source} has columns of text, and no spectra.")
+        raise NoSpectraError(f"{grid.source}: no spectra found, only columns with text in them.")
     # Cary and others repeat the axis before each spectrum.
     repeats = np.isclose(values, positions, rtol=1e-9).all(axis=1)
     if len(paired := [at for at in columns if heads and names_axis(heads[-1][at])]):

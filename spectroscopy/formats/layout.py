@@ -23,6 +23,7 @@ from spectroscopy.formats.headers import (
     word,
 )
 from spectroscopy.formats.options import Layout
+from spectroscopy.numerals import is_number
 
 _LONGEST_PREAMBLE = 500
 _SHORTEST_RUN = 5
@@ -63,6 +64,9 @@ def find_layout(grid: Grid, stated: Layout | None) -> Across | Down:
         return down
     row = _likeness(across.channels.positions) if across else _Likeness.NONE
     column = _likeness(down.channels.positions) if down else _Likeness.NONE
+    if across and down and column and across.record >= down.records[0]:
+        # No header at all: this is a row of numbers, and a short one is in order by chance.
+        row = row if len(across.channels.columns) >= _SHORTEST_RUN else _Likeness.NONE
     if across and down and row and column:
         return across if _lies_in_rows(grid, across, down, row, column) else down
     if down and column and not _is_lab_sheet(grid, down, column):
@@ -113,6 +117,8 @@ def _find_down(grid: Grid) -> Down | None:
             records.append(index)
             labels.append(label)
         elif len(records) < _SHORTEST_RUN:
+            if records[-1:] == [index - 1] and _is_damaged_row(grid, index, column):
+                continue  # the reader will name it
             if index > _LONGEST_PREAMBLE:
                 return None
             records, labels = ([index], [label]) if is_channel(label) else ([], [])
@@ -124,6 +130,17 @@ def _find_down(grid: Grid) -> Down | None:
     if channels is None or len(channels.columns) < _SHORTEST_RUN:
         return None
     return Down(column, [records[at] for at in channels.columns], channels)
+
+
+def _is_damaged_row(grid: Grid, index: int, column: int) -> bool:
+    """Whether it has values, and whole rows of numbers above and below."""
+    around = [
+        (index - 1, column),
+        (index - 1, column + 1),
+        (index, column + 1),
+        (index + 1, column),
+    ]
+    return index + 1 < len(grid) and all(is_number(grid.cell(*place)) for place in around)
 
 
 def _axis_column(grid: Grid) -> int:
@@ -178,7 +195,7 @@ def _lies_in_rows(
 ) -> bool:
     header, first = across.channels.positions, down.channels.positions
     if across.record >= down.records[0]:
-        return len(header) >= _SHORTEST_RUN and row > column
+        return row > column
     corner = across.cells[down.column]
     if names_matrix(corner):
         return False

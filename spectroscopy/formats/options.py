@@ -33,8 +33,8 @@ class ReadOptions:
     white: Path | None = None
     reference: Path | None = None
     """A terahertz reference trace, or a fluorescence blank."""
-    excitation_nm: float | None = None
-    """Take this one emission scan from a fluorescence matrix, instead of unfolding it."""
+    excitation_nm: float | tuple[float, float] | None = None
+    """Of a fluorescence matrix: the one emission scan to take, or the range of scans to unfold."""
     scatter_nm: float | None = None
     """Half the width of the scatter lines to mask in a fluorescence matrix."""
     region: tuple[int, int, int, int] | None = None

@@ -1,10 +1,12 @@
 """A table with a spectrum in each row."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, get_args
 
 import numpy as np
 
 from spectroscopy.arrays import Floats
+from spectroscopy.axis import AxisUnit
 from spectroscopy.errors import InputError
 from spectroscopy.formats.assembly import assemble
 from spectroscopy.formats.block import bad_cell, find_mark, read_block, with_decimal_points
@@ -14,6 +16,7 @@ from spectroscopy.formats.layout import Across
 from spectroscopy.formats.limits import check_shape
 from spectroscopy.formats.options import ReadOptions
 from spectroscopy.numerals import DecimalMark, is_number
+from spectroscopy.signals import Signal
 from spectroscopy.spectra import Spectra, name_key
 
 _SUMMARIES = {"mean", "average", "total", "sum", "sd", "stdev", "std", "min", "max", "median"}
@@ -65,11 +68,12 @@ def read_rows(grid: Grid, across: Across, options: ReadOptions) -> Spectra:
         grid.source,
         channels.positions,
         block.values,
-        "nm" if scio else unit_in(wording),
+        "nm" if scio else _stated(grid, table, "axisunit", AxisUnit) or unit_in(wording),
         ids or [""] * len(records),
         dict(sorted(problems.items())),
         columns=table,
-        signal="reflectance" if scio else signal_in(wording, block.values),
+        signal=_stated(grid, table, "signal", Signal)
+        or ("reflectance" if scio else signal_in(wording, block.values)),
         serials=tuple(sorted(set(_find(table, _SERIAL_WORDS)) - {""})),
         notes=notes,
     )
@@ -99,6 +103,14 @@ def _fills_hole(positions: Floats, after: int) -> bool:
 def _find(table: Mapping[str, tuple[str, ...]], words: Sequence[str]) -> tuple[str, ...]:
     by_word = {word(name): cells for name, cells in table.items()}
     return next((by_word[name] for name in words if name in by_word), ())
+
+
+def _stated(grid: Grid, table: Mapping[str, tuple[str, ...]], name: str, kinds: Any) -> Any:
+    """What a column says of every row, as in the tables that we write, if it is one of `kinds`."""
+    stated = sorted(set(_find(table, (name,))) & set(get_args(kinds)))
+    if len(stated) > 1:
+        raise InputError(f"{grid.source} mixes {' and '.join(stated)}. Put each in its own file.")
+    return stated[0] if stated else None
 
 
 def _data_records(grid: Grid, across: Across) -> tuple[list[int], tuple[str, ...]]:

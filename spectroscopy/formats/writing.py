@@ -32,6 +32,10 @@ def predictions_csv(card: Card, ids: Sequence[str], predictions: "Predictions") 
 def spectra_csv(spectra: Spectra) -> bytes:
     """A row per spectrum, with every digit that reading it back needs."""
     columns = {name: cells for name, cells in spectra.columns.items() if name_key(name) != "id"}
+    # Without these, percent could come back as a fraction, or wavenumbers as wavelengths.
+    for name, kind in (("signal", spectra.signal), ("axis_unit", spectra.axis.unit)):
+        if kind:
+            columns[spectra.find_column(name) or name] = (kind,) * len(spectra)
     channels = [f"{position:.12g}" for position in spectra.axis.values]
     lines = [csv_text([["id", *columns, *channels]]).encode()]
     for text, values in zip(

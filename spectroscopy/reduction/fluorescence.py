@@ -1,17 +1,20 @@
 """An excitation-emission matrix -> one emission scan, or all of them end to end."""
 
+import math
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
-from spectroscopy.arrays import Floats, Mask
+from spectroscopy.arrays import Floats, Indices, Mask
 from spectroscopy.axis import Axis, Resampler
 from spectroscopy.errors import InputError
 
 DEFAULT_SCATTER_NM = 10.0
 _WATER_RAMAN_PER_NM = 0.00036
 _MOST_MISSING = 0.25
+_ENOUGH_CHANNELS = 1500
+_WIDEST_BIN_NM = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,8 @@ class FluorescenceReduction(msgspec.Struct, frozen=True, tag="fluorescence", tag
     """One wavelength gives an emission scan. Several are unfolded, and the channels numbered."""
     emission_nm: tuple[float, ...]
     scatter_nm: float = DEFAULT_SCATTER_NM
+    binned: int = 1
+    """How many neighbouring emission points of an unfolded matrix are averaged into a channel."""
     blank: tuple[float, ...] | None = None
     """The training samples' mean blank, reduced. It serves where a sample brings none."""
 
@@ -41,27 +46,43 @@ class FluorescenceReduction(msgspec.Struct, frozen=True, tag="fluorescence", tag
     def axis(self) -> Axis:
         if len(self.excitation_nm) == 1:
             return Axis(np.array(self.emission_nm)[self.kept[0]], "nm")
-        return Axis(np.arange(1.0, self.kept.sum() + 1), "index")
+        return Axis(np.arange(1.0, len(self.bin_starts) + 1), "index")
+
+    @property
+    def bin_starts(self) -> Indices:
+        """Where each channel begins among the kept cells. No channel spans two scans."""
+        kept = self.kept
+        return np.flatnonzero((kept.cumsum(axis=1)[kept] - 1) % self.binned == 0)
 
 
 def plan_fluorescence(
     matrix: Matrix,
-    excitation_nm: float | None = None,
+    excitation_nm: float | tuple[float, float] | None = None,
     band_nm: tuple[float, float] | None = None,
     scatter_nm: float | None = None,
 ) -> FluorescenceReduction:
-    low, high = band_nm or (0, np.inf)
+    low, high = sorted(band_nm or (0, np.inf))
+    if isinstance(excitation_nm, float | int):
+        scans = [float(excitation_nm)]
+    else:
+        first, last = excitation_nm or (0, np.inf)
+        scans = [nm for nm in matrix.excitation_nm.tolist() if first <= nm <= last]
     how = FluorescenceReduction(
-        tuple(matrix.excitation_nm.tolist()) if excitation_nm is None else (excitation_nm,),
+        tuple(scans),
         tuple(nm for nm in matrix.emission_nm.tolist() if low <= nm <= high),
         DEFAULT_SCATTER_NM if scatter_nm is None else scatter_nm,
     )
     if how.kept.sum() < 2:
         raise InputError(
-            f"no emission is left above the excitation: the matrix has emission "
+            f"nothing is left to use: the matrix has emission "
             f"{Axis(matrix.emission_nm, 'nm')}, excitation {Axis(matrix.excitation_nm, 'nm')}."
         )
-    return how
+    if len(scans) == 1 or len(how.emission_nm) < 2:
+        return how
+    # Emission bands are tens of nm wide, so finer steps add noise and training time, not detail.
+    widest = int(_WIDEST_BIN_NM / np.median(np.diff(how.emission_nm)))
+    binned = min(math.ceil(how.kept.sum() / _ENOUGH_CHANNELS), widest)
+    return msgspec.structs.replace(how, binned=max(binned, 1))
 
 
 def reduce_fluorescence(matrix: Matrix, how: FluorescenceReduction) -> Floats:
@@ -73,7 +94,8 @@ def reduce_fluorescence(matrix: Matrix, how: FluorescenceReduction) -> Floats:
     emission = matrix.emission_nm
     used = scans[:, None] & (emission >= how.emission_nm[0]) & (emission <= how.emission_nm[-1])
     clean = _without_scatter(matrix, how.scatter_nm, used)
-    return along(across(clean.T).T)[how.kept]
+    cells, starts = along(across(clean.T).T)[how.kept], how.bin_starts
+    return np.add.reduceat(cells, starts) / np.diff(starts, append=len(cells))
 
 
 def _onto(name: str, have: Floats, want: tuple[float, ...]) -> Resampler:
