@@ -208,7 +208,7 @@ def command_row() -> str:
             proposals = len(list(csv.DictReader(file)))
     data = prepare(read_spectra(MILK), "lactose", split="split")
     rows = data.training_rows
-    _, _, (stage,) = watched_fit(
+    _, _, (*_, stage) = watched_fit(
         "cars-ssa-svr", data.spectra.values[rows], data.lab[rows], data.groups[rows]
     )
     theirs, timed = stage.seconds()

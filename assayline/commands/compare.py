@@ -10,7 +10,13 @@ from click.core import ParameterSource
 
 from assayline.commands._output import refuse_overwriting, remark
 from assayline.commands._reading import EXISTING, reading_options
-from assayline.commands._searching import cluster, progress_bar, range_option, scheduler_option
+from assayline.commands._searching import (
+    cluster,
+    collect_seldom,
+    progress_bar,
+    range_option,
+    scheduler_option,
+)
 from spectroscopy.errors import InputError, needs_extra
 from spectroscopy.saving import save_whole
 
@@ -97,6 +103,7 @@ def command(
     table is itself a search, so confirm the winner on new samples.
     """
     _refuse_conflicts()
+    collect_seldom()
     with needs_extra("train", "assayline compare"):
         from spectroscopy.formats import read_spectra
         from trainer.comparison.contenders import contenders

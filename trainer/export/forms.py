@@ -96,7 +96,7 @@ class Banded:
     def apply(self, rows: Floats) -> Floats:
         windows, blocks = self._blocks()
         parts = [rows[:, window] @ block for window, block in zip(windows, blocks, strict=True)]
-        return np.hstack(parts)[:, : len(self.offset)] + self.offset
+        return np.asarray(np.hstack(parts)[:, : len(self.offset)] + self.offset)
 
     def write(self, graph: "Graph", source: str) -> str:
         windows, blocks = self._blocks()
@@ -129,7 +129,7 @@ class Residual:
     basis: Floats
 
     def apply(self, rows: Floats) -> Floats:
-        return np.asarray(rows - rows @ self.basis @ self.basis.T)
+        return rows - rows @ self.basis @ self.basis.T
 
     def write(self, graph: "Graph", source: str) -> str:
         scores = graph.node("MatMul", source, self.basis)

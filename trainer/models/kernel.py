@@ -1,6 +1,7 @@
 """What SVMs and least-squares SVMs share: an RBF kernel, and the search for its C and gamma."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
@@ -8,11 +9,12 @@ from sklearn.base import clone
 
 from spectroscopy.arrays import Floats, Indices
 from spectroscopy.errors import InputError
-from trainer.export.forms import Form
+from trainer.export.forms import Form, Scale, apply_forms
 from trainer.findings import Findings
 from trainer.models.calibration import calibrate
 from trainer.part import Supervised, settings
-from trainer.settings import Exponent, Positive
+from trainer.preprocessing.pca import PCA
+from trainer.settings import Count, Exponent, Positive
 from trainer.splitting.folds import CV, Folds, held_out, resolve_folds
 from trainer.target import Target
 from trainer.tuning.driver import drive
@@ -24,6 +26,8 @@ from trainer.tuning.tuner import Box, Tuner
 _STEPS_PER_OCTAVE = 16
 # A search holds [rows, rows] matrices, so it uses a random sample of a longer table.
 SEARCH_ROWS = 2000
+# Whitening must cut the error to this share, as it gains most from channels chosen on these rows.
+_WHITENING_GAIN = 0.7
 
 
 class FoldScorer(Protocol):
@@ -80,6 +84,9 @@ class KernelModel(Supervised):
     The kernel is exp(-gamma ||x - z||^2). Where `gamma_unit` is "variance", `gamma` and its box
     count in multiples of one over the rows' total variance, and so suit spectra in any unit.
     `C_` and `gamma_` hold what was used, with gamma as scikit-learn means it.
+
+    A narrow box cannot reach a weak signal beneath a strong one. With `try_whitening`, the kernel
+    sees that many whitened PCA scores instead, if a coarse grid shows them to be far better.
     """
 
     title: ClassVar[str]
@@ -90,6 +97,7 @@ class KernelModel(Supervised):
     tuner: Tuner | None = None
     log2_C: tuple[Exponent, Exponent] = (-5, 15)
     log2_gamma: tuple[Exponent, Exponent] = (-15, 3)
+    try_whitening: Count | None = None
     cv: CV = 5
     random_state: int | None = 0
 
@@ -144,19 +152,35 @@ class KernelModel(Supervised):
         )
 
     def _learn(self, rows: Floats, target: Target) -> tuple[list[Form], Findings]:
-        if self.tuner is None and target.codes is None:
+        if self.tuner is None and target.codes is None and not self.try_whitening:
             findings = self.tune(rows, target, [])
             return self._expansion(rows, target), findings
         folds = resolve_folds(self.cv, target, self.random_state)
         sample, folds = search_sample(target, folds, self.random_state)
         searched = target.take(sample)
+        view = self._whitening(rows[sample], searched, folds) if self.try_whitening else []
+        rows = apply_forms(view, rows)
         findings = self.tune(rows[sample], searched, folds)
-        forms = self._expansion(rows, target)
+        if view:
+            words = f"{findings.words}, on {rows.shape[1]} whitened PCA scores"
+            findings = replace(findings, words=words)
+        forms = view + self._expansion(rows, target)
         if searched.codes is not None:
             kernel = rbf_kernel(squared_distances(rows[sample]), self.gamma_)
             scores, _ = self.fold_scorer(searched, folds).scores(kernel, self.C_)
             forms += calibrate(scores, searched.codes[held_out(folds)])
         return forms, findings
+
+    def _whitening(self, rows: Floats, target: Target, folds: Folds) -> list[Form]:
+        """The forms that give whitened scores of total variance 1, or none if they gain little."""
+        pca = PCA(components=self.try_whitening, whiten=True).fit(rows)
+        count = len(pca.get_feature_names_out())
+        view = [*pca.forms(), Scale(np.full(count, count**-0.5), np.zeros(count))]
+        pilot = clone(self).set_params(tuner=Grid(points=3, zooms=1))
+        plain, whitened = (
+            pilot.tune(seen, target, folds).error for seen in (rows, apply_forms(view, rows))
+        )
+        return view if whitened < _WHITENING_GAIN * plain else []
 
 
 def _on_bounds(point: Floats, box: Box) -> Iterator[str]:

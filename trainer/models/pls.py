@@ -17,6 +17,7 @@ from trainer.models.pls_folds import PlsFolds
 from trainer.parallel import on_threads
 from trainer.part import Classifier, Pretreatment, Regressor, Supervised, settings
 from trainer.preprocessing.savitzky_golay import SavitzkyGolay
+from trainer.preprocessing.scaling import Standardise
 from trainer.preprocessing.scatter import MSC, SNV, FlatSpectrumError
 from trainer.settings import Count, Order
 from trainer.splitting.folds import CV, resolve_folds
@@ -52,13 +53,14 @@ class _PartialLeastSquares(Supervised):
     """Cross-validation on `cv` chooses up to `components`, which ends in `components_`.
 
     It also chooses the pretreatment, among each of `scatter` followed by each of `derivatives`
-    (Savitzky-Golay, over each of `windows`; 0 is no filter).
+    (Savitzky-Golay, over each of `windows`; 0 is no filter) and each of `standardise`.
     """
 
     components: Count = 20
     scatter: Annotated[Sequence[Literal["none", "snv", "msc"]], Meta(min_length=1)] = ("none",)
     derivatives: Annotated[Sequence[Order], Meta(min_length=1)] = (0,)
     windows: Annotated[Sequence[Count], Meta(min_length=1)] = (11,)
+    standardise: Annotated[Sequence[bool], Meta(min_length=1)] = (False,)
     axis: ArrayLike | None = None
     cv: CV = 10
     random_state: int | None = 0
@@ -67,17 +69,24 @@ class _PartialLeastSquares(Supervised):
         validation = PlsFolds(target, resolve_folds(self.cv, target, self.random_state))
         views = list(self._pretreatments(rows))
 
-        def cross_validate(view: tuple[Floats, list[Pretreatment], list[Form]]) -> Floats:
+        def cross_validate(view: tuple[Floats, list[Pretreatment], list[Form]]) -> list[Floats]:
             corrected, _, filters = view
-            return validation.scores(apply_forms(filters, corrected), self.components)
+            seen = apply_forms(filters, corrected)
+            scalings = (
+                Standardise().fit_transform(seen) if on else seen for on in self.standardise
+            )
+            return [validation.scores(scaled, self.components) for scaled in scalings]
 
-        scores = np.array(on_threads(cross_validate, views, "Cross-validating PLS"))
+        scores = np.concatenate(on_threads(cross_validate, views, "Cross-validating PLS"))
         errors = target.error(scores, validation.held)
         # Accuracy often ties, and the closer fit to the +-1 columns then decides.
         best = np.lexsort((target.rmse(scores, validation.held).ravel(), errors.ravel()))[0]
         view, index = divmod(int(best), errors.shape[1])
         self.components_ = index + 1
-        steps = views[view][1]
+        pretreatment, scaling = divmod(view, len(self.standardise))
+        corrected, steps, filters = views[pretreatment]
+        if self.standardise[scaling]:
+            steps = [*steps, Standardise().fit(apply_forms(filters, corrected))]
         forms = [form for step in steps for form in step.forms()]
         forms.append(fit_pls(apply_forms(forms, rows), target.columns, self.components_))
         if target.codes is not None:
@@ -85,7 +94,7 @@ class _PartialLeastSquares(Supervised):
         title = "PLS" if target.codes is None else "PLS-DA"
         words = f"{title} with {self.components_} component{'s' * bool(index)}"
         if steps:
-            words += " after " + " and ".join(step.findings_.words for step in steps)
+            words += " after " + ", ".join(step.findings_.words for step in steps)
         counts = np.arange(1.0, errors.shape[1] + 1)
         curve = Curve(title, "components", target.error_name, counts, errors[view], index + 1)
         return forms, Findings(words, (curve,), error=float(errors[view, index]))

@@ -23,7 +23,7 @@ class Standardise(Pretreatment):
 
     def _learn(self, rows: Floats) -> tuple[list[Form], Findings]:
         scale = _scale(rows, rows.mean(axis=0), rows.std(axis=0))
-        return [scale], Findings("Standardise each channel")
+        return [scale], Findings("Standardisation of each channel")
 
 
 def _scale(rows: Floats, origin: Floats, spread: Floats) -> Scale:

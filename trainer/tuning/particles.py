@@ -3,18 +3,20 @@
 import numpy as np
 
 from trainer.part import settings
-from trainer.settings import Count, Population, Weight
+from trainer.settings import Count, Population, Share, Weight
 from trainer.tuning.tuner import Box, Moves, Tuner, keep_improvements
 
 
 @settings
 class ParticleSwarm(Tuner):
-    """Inertia falls from 0.9 to 0.4, and no step is longer than a fifth of the box."""
+    """Inertia falls evenly to its final value, and no step is longer than a fifth of the box."""
 
     title = "particle swarm"
 
     population: Population = 20
     iterations: Count = 200
+    inertia: Share = 0.9
+    final_inertia: Share = 0.4
     own_pull: Weight = 1.5
     swarm_pull: Weight = 1.7
 
@@ -22,7 +24,7 @@ class ParticleSwarm(Tuner):
         place = box.draw(rng, self.population)
         best, speed = place.copy(), np.zeros_like(place)
         best_scores = yield place
-        for inertia in np.linspace(0.9, 0.4, self.iterations):
+        for inertia in np.linspace(self.inertia, self.final_inertia, self.iterations):
             speed = inertia * speed + self.own_pull * rng.random(place.shape) * (best - place)
             top = best[best_scores.argmin()]
             speed += self.swarm_pull * rng.random(place.shape) * (top - place)

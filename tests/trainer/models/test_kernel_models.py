@@ -126,6 +126,16 @@ def test_the_trace_holds_every_proposal_with_scikit_learns_gamma_and_score():
     assert trace[:, 2].min() == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.01)
 
 
+def test_whitening_is_taken_only_where_it_uncovers_the_signal():
+    rng = np.random.default_rng(2)
+    strong, weak = rng.normal(size=(2, 80, 1))
+    rows = strong * rng.normal(size=30) + 1e-3 * weak * rng.normal(size=30)
+    model = parts.SVR(tuner=parts.Grid(points=4), log2_C=(-5, 5), try_whitening=5)
+    assert model.fit(rows[:60], weak[:60, 0]).score(rows[60:], weak[60:, 0]) > 0.9
+    assert model.findings_.words.endswith("on 2 whitened PCA scores")
+    assert "whitened" not in model.fit(rows, strong[:, 0]).findings_.words
+
+
 def test_a_tie_goes_to_the_smaller_c_and_a_bound_is_pointed_out():
     apart = X + 50 * (labels(2) == "a")[:, None]
     model = parts.SVC(tuner=parts.Grid(points=3), log2_C=(0, 8), log2_gamma=(-1, 1))

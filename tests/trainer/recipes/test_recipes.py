@@ -34,6 +34,7 @@ def brief(name):
     [
         ("icso-svr", "tecator_meat", "fat", None),
         ("cars-ssa-svr", "milk_nir_onfarm", "fat", "group"),
+        ("cars-ssa-svr", "milk_nir_onfarm", "protein", "group"),
         ("ga-lssvm", "beer_nir", "original_extract", None),
         ("pca-almoa-svm", "olive_oil_ftir", "label", "group"),
         ("ga-svm", "strawberry_mir", "label", None),
@@ -110,7 +111,7 @@ def test_channels_are_counted_on_the_input_axis_through_crop_and_selection():
     used = data.axis[fitted.channels]
     assert len(used) == fitted.pipeline[-1].n_features_in_
     assert (((used >= 500) & (used <= 560)) | ((used >= 690) & (used <= 740))).all()
-    assert stages == {"Selecting channels by CARS", "Tuning C and gamma by sparrow search"}
+    assert stages >= {"Selecting channels by CARS", "Tuning C and gamma by sparrow search"}
 
 
 def test_a_table_too_long_for_the_model_is_refused_before_any_search():

@@ -15,9 +15,10 @@ GA = {"intervals": 25, "population": 20, "generations": 25}
 GRID = parts.Grid(points=5)
 
 
-def found(selector, data):
+def found(selector, data, corrected=True):
     """How many planted bands it touches, and how much denser they are in its choice."""
-    kept = selector.fit(parts.MSC().fit_transform(data.values), data.target).get_support()
+    rows = parts.MSC().fit_transform(data.values) if corrected else data.values
+    kept = selector.fit(rows, data.target).get_support()
     planted = data.bands.any(axis=0)
     return (data.bands & kept).any(axis=1).sum(), planted[kept].mean() / planted.mean()
 
@@ -53,7 +54,8 @@ def test_ipls_finds_the_one_band():
     ids=repr,
 )
 def test_a_selector_finds_the_bands_that_tell_classes_apart(selector):
-    bands, enrichment = found(selector, parts.simulate("rapeseed-oil"))
+    # MSC would spread each band over every channel, far enough to tell these classes apart.
+    bands, enrichment = found(selector, parts.simulate("rapeseed-oil"), corrected=False)
     assert bands == 3
     assert enrichment > 1.5
 
