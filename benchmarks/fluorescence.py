@@ -30,7 +30,7 @@ CASES = (
 
 def main() -> None:
     print(
-        "| Set | Excitation | Target | Spectra | Measure | assayline | PLS, same folds | Source PLS |"
+        "| Set | Excitation | Target | Rows | Measure | assayline | PLS, same folds | Source PLS |"
     )
     print("|---|---|---|---|---|---|---|---|")
     for name, excitation, target, group, source in CASES:

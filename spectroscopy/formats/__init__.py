@@ -10,6 +10,7 @@ from spectroscopy.axis import Axis
 from spectroscopy.card import Card
 from spectroscopy.errors import InputError
 from spectroscopy.formats.collecting import collect
+from spectroscopy.formats.counted import LEAST_COUNTS
 from spectroscopy.formats.folders import companions, is_measurement
 from spectroscopy.formats.options import ReadOptions
 from spectroscopy.reduction.counts import counts_to
@@ -36,7 +37,8 @@ def read_for(card: Card, paths: Paths, options: ReadOptions = _DEFAULTS) -> Spec
     Files that share an axis keep it. Only files that differ are put onto the model's.
     """
     options = replace(options, reduction=card.reduction or counts_to(card.signal))
-    if card.signal == "counts":
+    unstated = card.signal is None and card.reduction is None
+    if card.signal == "counts" or (unstated and np.median(card.calibration.mean) > LEAST_COUNTS):
         options = replace(options, to_signal="counts")
     axis = Axis(np.array(card.axis), card.axis_unit)
     return collect(_listed(paths), options, axis, card.signal)

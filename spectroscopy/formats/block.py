@@ -67,6 +67,12 @@ def read_block(
     parse = _number_parser(len(records) * count)
     before, after = columns[0], width - 1 - columns[-1]
     together = columns[-1] - before + 1 == count
+    if not others and grid.short_records:
+        lines = [grid.short_records[index].rstrip(delimiter) for index in records]
+        if all(line.count(delimiter) == width - 1 for line in lines):
+            whole = parse(delimiter.join(lines), delimiter, mark, len(lines) * width)
+            if whole is not None:
+                return Block(whole.reshape(-1, width)[:, columns])
     among_ends = [at if at < before else at - count for at in others]
     for row, index in enumerate(records):
         record = grid.record(index)
@@ -93,6 +99,10 @@ def read_block(
 def _cut(record: str, delimiter: str, before: int, after: int) -> tuple[list[str], str] | None:
     """The cells around the numbers, and the numbers still in one piece."""
     head: list[str] = []
+    if record.endswith('"') and record.startswith('"'):  # every cell may be quoted
+        bare = record[1:-1].replace(f'"{delimiter}"', delimiter)
+        if '"' not in bare and len(record) - len(bare) == 2 * (bare.count(delimiter) + 1):
+            record = bare
     if not after and (quote := record.rfind('"')) >= 0:
         end = record.find(delimiter, quote)
         head, record = split(record[:end], delimiter), record[end + 1 :]

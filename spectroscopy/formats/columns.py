@@ -62,7 +62,7 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
     ):
         raise NoSpectraError(f"{grid.source}: no spectra found, only columns with text in them.")
     # Cary and others repeat the axis before each spectrum.
-    repeats = np.isclose(values, positions, rtol=1e-9).all(axis=1)
+    repeats = np.asarray((values == positions).all(axis=1))
     if len(paired := [at for at in columns if heads and names_axis(heads[-1][at])]):
         _refuse_other_axes(grid, heads[-1], down.column, paired, repeats)
     names = _names(heads, down.column, width)
@@ -125,8 +125,8 @@ def _refuse_breaks(grid: Grid, down: Down) -> None:
         label, *values = grid.filled(above)[down.column :] or [""]
         if values and all(map(is_number, values)) and _NO_POSITION.fullmatch(label):
             raise InputError(f"{bad_cell(grid, above, down.column, 'the axis')}. Correct it.")
-    for index in range(down.records[0], min(down.records[-1] + 2, len(grid))):
-        if index not in known and not grid.record(index).startswith(("#", ";")):
+    for index in sorted(set(range(down.records[0], min(down.records[-1] + 2, len(grid)))) - known):
+        if not grid.record(index).startswith(("#", ";")):
             cells = grid.filled(index)
             inside = index < down.records[-1]
             if inside or (len(cells) > 1 and not cells[down.column] and is_number(cells[-1])):

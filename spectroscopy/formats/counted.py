@@ -17,14 +17,17 @@ from spectroscopy.reduction.counts import CountsReduction, reduce_counts
 from spectroscopy.spectra import Spectra
 
 DEFAULT_RATIO = CountsReduction("reflectance")
+DARK_AND_WHITE: tuple[Role, ...] = ("dark", "white")
 _FULL_SCALE = 65535
 # Percent stays below this, and a white reference in counts does not.
-_LEAST_COUNTS = 200
+LEAST_COUNTS = 200
 
 
 def reduce_table(path: Path, table: Spectra, options: ReadOptions, files: References) -> Spectra:
     """The table as it is, unless it holds counts and there are references for them."""
     column = role_column(table)
+    if column and not set(DARK_AND_WHITE) & set(row_roles(table)):
+        column = None
     stated = bool(column) or "dark" in files.stated or "white" in files.stated
     if not stated and not _holds_counts(table):
         return table
@@ -36,9 +39,11 @@ def reduce_table(path: Path, table: Spectra, options: ReadOptions, files: Refere
     samples = replace(samples, columns={k: v for k, v in samples.columns.items() if k != column})
     if options.to_signal == "counts":
         return replace(samples, signal="counts")
-    beside = {role: files.find(path, role) for role in ("dark", "white")}
+    beside = {role: files.find(path, role) for role in DARK_AND_WHITE}
     lacking = [role for role, found in beside.items() if not found and role not in roles]
-    if lacking and (stated or options.ratio):
+    # One wild row among finished spectra is the model's to flag.
+    certain = table.signal == "counts" or (samples.values > LEAST_COUNTS).any(axis=1).all()
+    if lacking and (stated or (options.ratio and certain)):
         raise no_reference(path, lacking)
     if lacking:
         return table
@@ -55,7 +60,7 @@ def reduce_table(path: Path, table: Spectra, options: ReadOptions, files: Refere
     )
     values = reduce_counts(counts, dark, white, how)
     reduced = replace(samples, values=values, signal=how.signal, reduction=how)
-    return without_dead_channels(reduced, np.atleast_2d(white <= dark).all(axis=0))
+    return without_dead_channels(reduced, np.atleast_2d(white <= dark).min(axis=0))
 
 
 def no_reference(path: Path, roles: list[Role]) -> InputError:
@@ -108,7 +113,7 @@ def _holds_counts(table: Spectra) -> bool:
     if table.signal not in (None, "intensity"):
         return table.signal == "counts"
     some = table.values[:: max(1, len(table) // 20)]
-    return bool(np.mean(some > _LEAST_COUNTS) > 0.25)
+    return bool(np.mean(some > LEAST_COUNTS) > 0.25)
 
 
 def _paired(table: Spectra, is_reference: Mask, is_sample: Mask, by_id: bool) -> Floats:
@@ -125,7 +130,7 @@ def _paired(table: Spectra, is_reference: Mask, is_sample: Mask, by_id: bool) ->
         own.setdefault(table.ids[row], []).append(row)
     named = [table.ids[row] in own and bool(table.ids[row]) for row in samples]
     if by_id and any(named):
-        for at, row in enumerate(samples):
+        for at, row in enumerate(samples.tolist()):
             # Among samples that each have their own, one without is not lent another's.
             if named[at]:
                 paired[at] = table.values[own[table.ids[row]]].mean(axis=0)

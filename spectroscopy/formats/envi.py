@@ -39,8 +39,9 @@ def read_envi(path: Path, options: ReadOptions) -> Cube:
         return int(value)
 
     def numbers(key: str) -> Floats:
+        listed = re.sub(r";.*", "", entries.get(key, ""))
         try:
-            return np.array(re.sub(r";.*", "", entries[key]).replace(",", " ").split(), dtype=float)
+            return np.array(listed.replace(",", " ").split(), dtype=float)
         except ValueError:
             raise InputError(f"{path}: '{key}' is cut short or holds text. Correct it.") from None
 
@@ -71,8 +72,8 @@ def read_envi(path: Path, options: ReadOptions) -> Cube:
     wording = entries.get("wavelength units") or entries.get("z plot titles", "")
     axis, order = ascending(path, positions, "index" if numbered else unit_in(wording))
     stored = tuple(shape[axes.index(at)] for at in range(3))
-    scale = numbers("reflectance scale factor")[:1] if "reflectance scale factor" in entries else []
-    ignored = numbers("data ignore value")[:1] if "data ignore value" in entries else []
+    scale = numbers("reflectance scale factor")[:1]
+    ignored = numbers("data ignore value")[:1]
     if number.kind != "f":
         ignored = np.append(ignored, np.iinfo(number).max)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from mmap import mmap
 
 import charset_normalizer
+import numpy as np
 
 from spectroscopy.errors import InputError
 from spectroscopy.formats.limits import MOST_CHANNELS, MOST_SPECTRA
@@ -15,10 +16,12 @@ from spectroscopy.spreadsheet import original_text
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _FILLED = re.compile(rb'[^\s,;|"\x00\x1a]')
+_FILLS = np.array([bool(_FILLED.match(bytes([code]))) for code in range(256)])
 _OPEN_QUOTE = re.compile(rb'(?:^|[,;\t|] ?)"[^"]*$')
 _RETURN = ord("\r")
 _SPACES = re.compile(rb'("[^"\n]*")|[ \t]+')
 _MOST_LINES_IN_A_CELL = 50
+_SHORT_RECORD = 400
 _WIDEST = 2 * MOST_CHANNELS
 # Full-width numerals, as East Asian keyboards type them, and characters that cannot be seen.
 _ORDINARY = {ord(mark) + 0xFEE0: mark for mark in "0123456789.-"} | {0xFEFF: "", 0x200B: ""}
@@ -92,6 +95,20 @@ class Grid:
         return tidy(cells[column]) if column < len(cells) else ""
 
     @cached_property
+    def short_records(self) -> list[str]:
+        """Every record, if they are short and unquoted: such text is quicker taken in bulk."""
+        text = self._text
+        if len(text) > _SHORT_RECORD * len(self) or text.find(b'"') >= 0:
+            return []
+        return [text[start:stop].decode() for start, stop, _ in self._spans]
+
+    def column(self, column: int) -> list[str]:
+        """`cell` for every record."""
+        if column or not self.short_records:
+            return [self.cell(index, column) for index in range(len(self))]
+        return [record.partition(self.delimiter)[0].strip() for record in self.short_records]
+
+    @cached_property
     def width(self) -> int:
         """How many cells a typical record has."""
         sample = (self.record(index) for index in spread(range(len(self)), 7))
@@ -108,6 +125,8 @@ class Grid:
 
     def _find_records(self) -> list[tuple[int, int, int]]:
         text, spans = self._text, []
+        if isinstance(text, bytes) and len(text) < MOST_SPECTRA and b'"' not in text:
+            return _filled_lines(text)
         start = line = 0
         while first := _FILLED.search(text, start):
             line += 1
@@ -156,6 +175,16 @@ class Grid:
             return (digits if 2 * cut >= len(records) else 0), cut
 
         return max(_DELIMITERS, key=merit)
+
+
+def _filled_lines(text: bytes) -> list[tuple[int, int, int]]:
+    """Start, stop and number of each line that holds anything, without a loop in Python."""
+    codes = np.frombuffer(text + b"\n", np.uint8)
+    stops = np.flatnonzero(codes == ord("\n"))
+    starts = np.concatenate([[0], stops[:-1] + 1])
+    kept = np.flatnonzero(np.logical_or.reduceat(_FILLS.take(codes), starts))
+    stops -= codes[stops - 1] == _RETURN
+    return list(zip(starts[kept].tolist(), stops[kept].tolist(), (kept + 1).tolist(), strict=True))
 
 
 def _with_tabs(line: bytes) -> bytes:

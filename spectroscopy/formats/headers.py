@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ _CHANNEL = re.compile(
     rf"[ ._\u00a0]*[(\[]?(?P<unit>nm|{_WAVENUMBER}|{_MICRON}|thz|ps)?[)\].]?",
     re.IGNORECASE,
 )
+_PLAIN_RUN = re.compile(r"(?:-?[0-9]++(?:[.,][0-9]*+)?(?:[eE][-+]?[0-9]++)?\|)++")
 _CHANNEL_PREFIX = re.compile(
     r"(x|v|w|wl|wn|nm|cm|a|r|abs|band|ch|channel|px|pixel|lambda|\u03bb|wave\w*|spec\w*|nir|"
     r"absorbance|reflectance|transmittance|ex|em)[\W_]*"
@@ -93,7 +95,18 @@ def is_channel(cell: str) -> bool:
     return len(cell) < 60 and bool(_CHANNEL.fullmatch(cell))
 
 
+def plain_run(cells: Sequence[str]) -> int:
+    """How many of the first cells are bare numbers, found in one pass."""
+    run = _PLAIN_RUN.match("|".join(cells) + "|")
+    return min(run[0].count("|"), len(cells)) if run else 0
+
+
 def find_channels(cells: Sequence[str]) -> Channels | None:
+    if 1 < len(cells) == plain_run(cells):
+        with suppress(ValueError):
+            plain = np.array([cell.replace(",", ".") for cell in cells], dtype=np.float64)
+            if np.isfinite(plain).all() and _in_order(plain):
+                return Channels(list(range(len(cells))), plain, "", frozenset())
     groups: dict[str, dict[int, re.Match[str]]] = defaultdict(dict)
     for column, cell in enumerate(cells):
         if len(cell) < 60 and (match := _CHANNEL.fullmatch(cell)):

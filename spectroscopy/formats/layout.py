@@ -12,7 +12,7 @@ import numpy as np
 
 from spectroscopy.arrays import Floats
 from spectroscopy.errors import InputError
-from spectroscopy.formats.grid import Grid, NoSpectraError
+from spectroscopy.formats.grid import Grid, NoSpectraError, tidy
 from spectroscopy.formats.headers import (
     FILE_WORDS,
     NAME_WORDS,
@@ -20,6 +20,7 @@ from spectroscopy.formats.headers import (
     find_channels,
     is_channel,
     names_axis,
+    plain_run,
     word,
 )
 from spectroscopy.formats.options import Layout
@@ -110,8 +111,14 @@ def _find_down(grid: Grid) -> Down | None:
     column = _axis_column(grid)
     records: list[int] = []
     labels: list[str] = []
-    for index in range(len(grid)):
-        label = grid.cell(index, column)
+    cells, index = grid.column(column), -1
+    while (index := index + 1) < len(cells):
+        if len(records) == _SHORTEST_RUN and (run := plain_run(cells[index:])):
+            records += range(index, index + run)
+            labels += cells[index : index + run]
+            index += run - 1
+            continue
+        label = tidy(cells[index])
         # A prefix such as `X950` starts a run only at the top, so that `Scan 2` ends one.
         if is_channel(label) and (not labels or label[0].isalpha() == labels[0][0].isalpha()):
             records.append(index)
@@ -147,6 +154,8 @@ def _axis_column(grid: Grid) -> int:
     """1 where the wavelengths follow a column of pixel numbers or sample names."""
     for index in range(min(len(grid) - 1, 50)):
         first, second, third = (grid.cell(index, column) for column in range(3))
+        if is_number(first) and is_number(second):
+            break
         named = names_axis(second) and not is_channel(second) and not second.startswith("time")
         if named and not names_axis(first) and not names_axis(third):
             numbers = [is_channel(grid.cell(index + 1, column)) for column in range(2)]

@@ -1,6 +1,7 @@
 """How large input may be. Each limit is checked before the memory is spent."""
 
 import gzip
+import io
 import mmap
 import zlib
 from codecs import BOM_UTF8
@@ -19,7 +20,8 @@ MOST_SPECTRA = 2_000_000
 MOST_VALUES = 200_000_000
 
 _LARGE_BYTES = 1 << 21
-GZIP_MAGIC = b"\x1f\x8b"
+_USUAL_PACKING = 10
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 def check_shape(source: object, spectra: int, channels: int) -> None:
@@ -44,13 +46,14 @@ def file_content(path: Path) -> bytes:
     with path.open("rb") as file:
         content = file.read() if path.is_file() else file.read(MOST_BYTES + 1)
     check_bytes(path, len(content))
-    if not content.startswith(GZIP_MAGIC):
+    if not content.startswith(_GZIP_MAGIC):
         return content
     try:
-        # Measured before it is kept: the size that a gzip file states cannot be trusted.
-        with gzip.open(path) as packed:
-            check_bytes(path, packed.seek(MOST_BYTES + 1))
-        return gzip.decompress(content)
+        with gzip.open(io.BytesIO(content)) as packed:
+            likely = packed.read(min(_USUAL_PACKING * len(content), MOST_BYTES))
+            # The rest is measured before it is kept: a stated size cannot be trusted.
+            check_bytes(path, size := packed.seek(MOST_BYTES + 1))
+        return likely if size == len(likely) else gzip.decompress(content)
     except (EOFError, OSError, zlib.error) as error:
         raise InputError(f"{path} is cut short or damaged ({error}). Copy it again.") from None
 

@@ -16,6 +16,7 @@ from spectroscopy.axis import Axis
 from spectroscopy.errors import InputError
 from spectroscopy.formats.assembly import Measurement, assemble, file_stem, non_finite
 from spectroscopy.formats.counted import (
+    DARK_AND_WHITE,
     DEFAULT_RATIO,
     mean_spectrum,
     no_reference,
@@ -189,7 +190,7 @@ class Reducer:
 
     def _cube(self, path: Path, cube: Cube) -> Spectra:
         options, recorded = self._options, self._recorded(CubeReduction)
-        files = {role: self._references.find(path, role) for role in ("dark", "white")}
+        files = {role: self._references.find(path, role) for role in DARK_AND_WHITE}
         lacking = [role for role, found in files.items() if not found]
         raw = cube.signal in (None, "counts") and options.to_signal != "counts"
         # Integers without references are counts. Floats without them have been corrected already.

@@ -1,5 +1,6 @@
 """A table with a spectrum in each row."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
@@ -21,7 +22,9 @@ from spectroscopy.spectra import Spectra, name_key
 
 _SUMMARIES = {"mean", "average", "total", "sum", "sd", "stdev", "std", "min", "max", "median"}
 _SERIAL_WORDS = ("serial", "serialnumber", "instrumentserialnumber", "deviceid")
-_NOT_UNITS = {"", "nan", "na", "inf", "null", "none", "error"}
+_UNIT = re.compile(
+    r"\W*(%|float|double|a\.?u|abs|refl|trans|log|count|intens|nm|cm|[rt]\b).*", re.I
+)
 
 
 def read_rows(grid: Grid, across: Across, options: ReadOptions) -> Spectra:
@@ -135,7 +138,7 @@ def _data_records(grid: Grid, across: Across) -> tuple[list[int], tuple[str, ...
     records = [index for index in range(across.record + 1, len(grid)) if index not in passed]
     if records:
         units = set(grid.cells(records[0])[first : across.channels.columns[-1] + 1])
-        if len(units) == 1 and word(unit := units.pop()) not in _NOT_UNITS and not is_number(unit):
+        if len(units) == 1 and _UNIT.fullmatch(units.pop()):
             del records[0]
     notes = []
     while len(records) > 1:

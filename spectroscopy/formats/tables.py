@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from spectroscopy.errors import InputError, choices, needs_extra
@@ -77,7 +78,7 @@ def grids(path: Path) -> dict[str, Grid]:
         return sheets
 
 
-def _margin(row: list[object]) -> int:
+def _margin(row: Sequence[object]) -> int:
     return next((column for column, cell in enumerate(row) if cell != ""), len(row))
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from spectroscopy.arrays import Floats
 from spectroscopy.errors import InputError, needs_extra
-from spectroscopy.formats.assembly import file_stem, library_reading
+from spectroscopy.formats.assembly import library_reading
 from spectroscopy.formats.limits import check_shape
 from spectroscopy.formats.options import ReadOptions
 from spectroscopy.formats.roles import row_roles
@@ -58,7 +59,7 @@ def _measurement(path: Path, name: str, group: Any) -> Trace:
     others = [key for key in datasets if key != reference]
     sample = next((key for role, key in by_role.items() if role.startswith("sam")), None)
 
-    def pairs(key: str) -> Any:
+    def pairs(key: str) -> tuple[Floats, Floats]:
         check_shape(f"{path}, {name}", 1, group[key].size // 2)
         if group[key].external or group[key].is_virtual:
             raise InputError(f"{path}: {name} keeps its data in another file. Export it whole.")
@@ -70,9 +71,11 @@ def _measurement(path: Path, name: str, group: Any) -> Trace:
         label: ",".join(_listed(group, f"md{number}"))
         for number, label in enumerate(_listed(group, "mdDescription"), start=1)
     }
+    time, field = pairs(sample or (others or datasets)[0])
     return Trace(
-        name or file_stem(path),
-        *pairs(sample or (others or datasets)[0]),
+        name,
+        time,
+        field,
         reference=Trace("reference", *pairs(reference)) if reference and others else None,
         columns=details,
     )

@@ -39,7 +39,7 @@ class FluorescenceReduction(msgspec.Struct, frozen=True, tag="fluorescence", tag
     @property
     def kept(self) -> Mask:
         """[excitation, emission]. Up to the Rayleigh line there is no fluorescence to keep."""
-        shift = np.array(self.emission_nm) - np.array(self.excitation_nm)[:, None]
+        shift: Floats = np.array(self.emission_nm) - np.array(self.excitation_nm)[:, None]
         return shift > self.scatter_nm
 
     @property
@@ -90,7 +90,7 @@ def reduce_fluorescence(matrix: Matrix, how: FluorescenceReduction) -> Floats:
     across = _onto("excitation", matrix.excitation_nm, how.excitation_nm)
     along = _onto("emission", matrix.emission_nm, how.emission_nm)
     # Only the cells that reach the result are held to account.
-    scans = across(np.eye(len(matrix.excitation_nm))).any(axis=1)
+    scans = across(np.eye(len(matrix.excitation_nm))).sum(axis=1) > 0
     emission = matrix.emission_nm
     used = scans[:, None] & (emission >= how.emission_nm[0]) & (emission <= how.emission_nm[-1])
     clean = _without_scatter(matrix, how.scatter_nm, used)

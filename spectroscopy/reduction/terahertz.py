@@ -85,4 +85,4 @@ def _amplitude(trace: Trace, how: TerahertzReduction) -> Floats:
     pulse *= np.sin(np.pi / 2 * np.minimum(from_end, 1)) ** 2
     padded = how.padding * count
     amplitude = step * np.abs(np.fft.rfft(pulse, padded))
-    return np.interp(how.axis.values, np.fft.rfftfreq(padded, step), amplitude)
+    return np.asarray(np.interp(how.axis.values, np.fft.rfftfreq(padded, step), amplitude))

@@ -77,6 +77,12 @@ def test_predict_converts_the_axis_and_the_signal():
     assert cells(run("predict fat.onnx u.csv --signal reflectance-percent"))[1][0][1:3] == ["ok", 1]
 
 
+def test_a_first_row_of_errors_and_a_wild_row_keep_their_places():
+    table("u.csv", {"a": ["ERR"] * 10, "b": 1e6 * spectrum(1), "c": spectrum(1)})
+    rows = cells(run("predict fat.onnx u.csv"))[1]
+    assert [row[1] for row in rows] == ["invalid", "unfamiliar", "ok"]
+
+
 def test_a_bad_cell_outside_the_models_range_does_no_harm():
     table("u.csv", {"a": [*spectrum(1), "nan"]}, [*AXIS, 1100])
     assert cells(run("predict fat.onnx u.csv"))[1][0][1:3] == ["ok", 1]

@@ -25,6 +25,8 @@ def test_a_study_runs_from_its_raw_files(tmp_path, monkeypatch, study):
     at = train.index("--recipe") + 1
     recipe = recipe_file(train[at]).read_text("utf-8")
     recipe = re.sub(r"(iterations|generations) = \d+", r"\1 = 3", recipe)
+    recipe = re.sub(r"population = \d+", "population = 10", recipe)
+    recipe = recipe.replace('"svm"\nintervals', '"lssvm"\nintervals')
     train[at] = "short.toml"
     Path(train[at]).write_text(recipe, "utf-8")
     for command in (train, predict):
