@@ -1,12 +1,12 @@
 """A model file, loaded and ready to score spectra."""
 
 import hashlib
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spectroscopy.arrays import Floats
 from spectroscopy.axis import Axis, Resampler
@@ -29,7 +29,7 @@ OUTPUTS: dict[Task, tuple[str, ...]] = {
     "familiarity": ("familiarity", "checks"),
 }
 # The graph holds a few [rows, channels] and [rows, support vectors] arrays at a time.
-_BATCH_ROWS = 512
+_BATCH_ROWS = 128
 _BATCH_VALUES = 1 << 20
 
 
@@ -91,6 +91,7 @@ class Model:
         self.card = decode_card(metadata[METADATA_KEY], source)
         self.axis = Axis(np.array(self.card.axis), self.card.axis_unit)
         self._outputs = OUTPUTS[self.card.task]
+        self._batch_rows = max(1, min(_BATCH_ROWS, _BATCH_VALUES // len(self.axis)))
 
     @classmethod
     def load(cls, path: str | Path, threads: int = 1) -> "Model":
@@ -101,40 +102,42 @@ class Model:
 
     def outputs(self, values: Floats) -> dict[str, Floats]:
         """The graph's outputs by name, for [N, channels] on the model's axis."""
+        if len(values) > self._batch_rows:
+            return self._in_batches(values, lambda rows: rows)
         arrays = self._session.run(self._outputs, {INPUT: values})
         return dict(zip(self._outputs, arrays, strict=True))
 
-    def run(self, values: Floats) -> Predictions:
+    def run(self, values: ArrayLike) -> Predictions:
         """Score [N, channels] that are already on the model's axis and of its signal kind."""
-        return judge(self.outputs(values), self.card.checks, self.card.classes)
+        rows = np.asarray(values, np.float64)
+        if rows.shape[1:] != self.axis.values.shape:
+            raise InputError(
+                f"{self.source} takes [rows, {len(self.axis)}] on {self.axis}, and was given "
+                f"{list(rows.shape)}. For spectra on another axis, use `predict`."
+            )
+        return judge(self.outputs(rows), self.card.checks, self.card.classes)
 
     def conform(self, spectra: Spectra) -> Floats:
         """The spectra as the graph takes them: on its axis, in its signal kind."""
         return self._conformer(spectra)(spectra.values)
 
     def predict(self, spectra: Spectra) -> Predictions:
-        """Score spectra on any axis that covers the model's. Memory is bounded by batching."""
-        conform = self._conformer(spectra)
-        step = max(1, min(_BATCH_ROWS, _BATCH_VALUES // len(self.axis)))
-        batches = [
-            self.run(conform(spectra.values[start : start + step]))
-            for start in range(0, max(len(spectra), 1), step)
-        ]
-        whole: dict[str, Any] = {}
-        for name, first in vars(batches[0]).items():
-            parts = [getattr(batch, name) for batch in batches]
-            if first is not None:
-                whole[name] = (
-                    tuple(chain(*parts)) if type(first) is tuple else np.concatenate(parts)
-                )
+        """Score spectra on any axis that covers the model's."""
+        outputs = self._in_batches(spectra.values, self._conformer(spectra))
+        answers = judge(outputs, self.card.checks, self.card.classes)
         # A fault in a channel that the model does not use has left its row valid.
-        whole["reason"] = tuple(
+        reason = tuple(
             spectra.problems.get(row, reason) if status == "invalid" else reason
-            for row, (status, reason) in enumerate(
-                zip(whole["status"], whole["reason"], strict=True)
-            )
+            for row, (status, reason) in enumerate(zip(answers.status, answers.reason, strict=True))
         )
-        return Predictions(**whole)
+        return replace(answers, reason=reason)
+
+    def _in_batches(self, values: Floats, conform: Converter) -> dict[str, Floats]:
+        """Small batches keep a kernel in the cache, and bound the memory."""
+        step = self._batch_rows
+        starts = range(0, max(len(values), 1), step)
+        batches = [self.outputs(conform(values[start : start + step])) for start in starts]
+        return {name: np.concatenate([one[name] for one in batches]) for name in self._outputs}
 
     def _conformer(self, spectra: Spectra) -> Converter:
         try:

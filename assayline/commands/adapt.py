@@ -48,7 +48,7 @@ def command(
     """
     from spectroscopy.model import Model
 
-    refuse_overwriting(output, [model_file, data, settings["first"], reading.labels])
+    refuse_overwriting(output, [model_file, data, settings["first"], *reading.files])
     with needs_extra("train", "assayline adapt"):
         from trainer.upkeep.adaptation import adapt
 

@@ -67,13 +67,16 @@ def command(
 
     output = output or _named_after(target)
     inputs = [data, *reading.files, recipe_file(settings["recipe"])]
-    for path in filter(None, (output, report_path(output), trace)):
+    outputs = [path for path in (output, report_path(output), trace) if path]
+    for path in outputs:
         refuse_overwriting(path, inputs)
         if not path.parent.is_dir():
             raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
     if trace and trace.resolve() in (output.resolve(), report_path(output).resolve()):
         raise InputError(f"{trace} would replace the model or its report. Choose another --trace.")
     spectra = read_spectra(data, reading)
+    for path in outputs:
+        refuse_overwriting(path, spectra.files)
     remark([f"Read {len(spectra):,} spectra of {len(spectra.axis):,} channels, {spectra.axis}."])
     repeat = shlex.join(["assayline", *sys.argv[1:]])
     with cluster(scheduler), progress_bar() as progress:

@@ -50,7 +50,7 @@ def command(
         from trainer.upkeep.follow_up import validate
 
     output = output or model_file.with_name(f"{model_file.stem}-on-{data.resolve().stem}.html")
-    refuse_overwriting(output, [model_file, data, reading.labels])
+    refuse_overwriting(output, [model_file, data, *reading.files])
     repeat = shlex.join(["assayline", *sys.argv[1:]])
     model = Model.load(model_file, threads=0)
     follow_up = validate(model, data, reading=reading, command=repeat, **settings)

@@ -9,11 +9,19 @@ _INCREDIBLE = 6.0
 _MOST_DOUBTED = 0.05
 
 
-def robust_error(misses: Floats, is_quantity: bool) -> Floats:
-    """[..., rows, q] -> [...]: an RMSE that grows only linearly past three SDs (Huber's loss)."""
-    sizes = np.abs(misses.reshape(*misses.shape[:-2], -1))
-    if not is_quantity:  # a wrong label's error is bounded, and most errors are near zero
-        return np.asarray(np.sqrt(np.mean(sizes**2, axis=-1)))
+def class_error(scores: Floats, answers: Floats) -> Floats:
+    """[..., rows, q] -> [...]. Squared error alone would favour a model that never commits."""
+    squared = np.mean((scores - answers) ** 2, axis=(-2, -1))
+    if answers.shape[1] == 1:
+        wrong = (scores > (answers.max() + answers.min()) / 2) != (answers == answers.max())
+        return np.asarray(np.sqrt(squared + wrong.mean(axis=(-2, -1))))
+    wrong = scores.argmax(axis=-1) != answers.argmax(axis=-1)
+    return np.asarray(np.sqrt(squared + wrong.mean(axis=-1)))
+
+
+def robust_error(values: Floats, answers: Floats) -> Floats:
+    """[..., rows, 1] -> [...]: an RMSE that grows only linearly past three SDs (Huber's loss)."""
+    sizes = np.abs(values - answers)[..., 0]
     capped = np.minimum(sizes, 3 * np.median(sizes, axis=-1, keepdims=True) / 0.6745)
     return np.asarray(np.sqrt(np.mean(capped * (2 * sizes - capped), axis=-1)))
 

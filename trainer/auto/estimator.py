@@ -14,7 +14,7 @@ from trainer.findings import Curve, Findings
 from trainer.models.calibration import calibrate
 from trainer.part import Classifier, Regressor, Supervised, settings
 from trainer.preprocessing.positions import positions
-from trainer.splitting.folds import group_codes
+from trainer.splitting.folds import group_codes, grouped_folds, judgeable
 from trainer.target import Target
 
 _TWO_CLASSES = Affine(np.array([[-1.0, 1.0]]), np.zeros(2))
@@ -49,7 +49,11 @@ class _Auto(Supervised):
         rows = Rows(values, (columns - mean) / spread, groups, np.ones(len(values)))
         axis = positions(self.axis, values.shape[1])
         seed = self.random_state or 0
-        members, self.weights_ = search(rows, axis, target.strata, target.codes is None, seed)
+        # More rows need fewer folds for the same certainty.
+        count = 5 if len(rows) <= 350 else 3 if len(rows) <= 600 else 2
+        folds = grouped_folds(target.strata, groups, count, seed)
+        judged = judgeable(target, folds)
+        members, self.weights_ = search(rows, axis, folds, judged, target.codes is None, seed)
 
         fitted = [(member.projection, member.expansion) for member in members]
         forms: list[Form] = [Committee(fitted, spread, mean)]
@@ -58,7 +62,7 @@ class _Auto(Supervised):
         if target.codes is not None:
             both: list[Form] = [_TWO_CLASSES] if len(mean) == 1 else []
             answers = apply_forms(both, answers)
-            calibration = calibrate(answers, target.codes)
+            calibration = calibrate(answers[judged], target.codes[judged])
             forms += [*both, *calibration]
             self.out_of_fold_ = apply_forms(calibration, answers)
         error = float(target.error(answers, np.arange(len(values))))

@@ -18,6 +18,8 @@ from spectroscopy.arrays import Floats
 _STEPS = 30
 # Keeps a kernel matrix invertible in float64, whatever the settings.
 JITTER = 1e-11
+# No length scale is shorter than a tenth of its score's SD. Far below it, distances lose digits.
+_SHARPEST = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +76,11 @@ def kernel_shape(scores: Floats, answers: Floats, variances: Floats) -> KernelSh
     logs = np.log(variances / variances[0])
     base = np.exp(0.4 * logs) / variances / np.exp(0.4 * logs).sum()
     tilt = np.column_stack([np.ones(len(logs)), (logs[:10].mean() - logs) / 4])
-    squares = np.square(scores)
+    squares, sharpest = np.square(scores), _SHARPEST / variances
 
     def weights(point: Floats) -> tuple[Floats, Floats]:
-        return base * np.exp(tilt @ point[2:4]), base * np.exp(tilt @ point[4:6])
+        curved = np.minimum(base * np.exp(tilt @ point[4:6]), sharpest)
+        return base * np.exp(tilt @ point[2:4]), curved
 
     def cost(point: Floats) -> tuple[float, Floats]:
         straight, curved = weights(point)
@@ -95,6 +98,7 @@ def kernel_shape(scores: Floats, answers: Floats, variances: Floats) -> KernelSh
         slope *= bumps
         totals = slope.sum(axis=1)
         by_curved = 2 * curved * (np.einsum("ij,ij->j", slope @ scores, scores) - totals @ squares)
+        by_curved[curved == sharpest] = 0
         return value, np.concatenate(
             [[totals.sum(), by_noise], by_straight @ tilt, by_curved @ tilt]
         )

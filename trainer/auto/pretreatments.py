@@ -24,7 +24,7 @@ def pretreatments(values: Floats, axis: Floats) -> list[Pretreatment]:
         scatters["SNV"] = SNV().fit(values[:1]).forms()
     filters: dict[str, list[Form]] = {"": []}
     # Windows are shares of the spectrum, because instruments differ tenfold in channel spacing.
-    for window in (max(5, channels // 50 | 1), max(11, channels // 20 | 1)):
+    for window in np.clip([channels // 50 | 1, channels // 20 | 1], [5, 11], [41, 101]).tolist():
         for order, name in ((1, "first"), (2, "second")):
             if window < channels:
                 words = f", {name} derivative over {window} channels"

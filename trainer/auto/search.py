@@ -1,13 +1,14 @@
 """The search: PLS and LS-SVM candidates compete out of fold, and the best few are kept."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from spectroscopy.arrays import Floats
+from spectroscopy.arrays import Floats, Mask
 from trainer.auto.committee import Expansion
-from trainer.auto.doubt import belief, robust_error
+from trainer.auto.doubt import belief, class_error, robust_error
 from trainer.auto.machine import FINAL_CENTRES, SEARCH_CENTRES, Machine
 from trainer.auto.pretreatments import Pretreatment, pretreatments
 from trainer.auto.projection import Projection
@@ -18,7 +19,7 @@ from trainer.models.pls import pls_rotations
 from trainer.models.pls_folds import PlsFolds
 from trainer.parallel import on_threads, spread
 from trainer.progress import advance
-from trainer.splitting.folds import Folds, grouped_folds
+from trainer.splitting.folds import Folds
 from trainer.target import Target
 
 _PLS_COMPONENTS = 20
@@ -50,20 +51,25 @@ class Member:
 
 
 def search(
-    rows: Rows, axis: Floats, strata: Floats, is_quantity: bool, seed: int
+    rows: Rows, axis: Floats, folds: Folds, judged: Mask, is_quantity: bool, seed: int
 ) -> tuple[list[Member], Floats]:
-    """The members, best first, and the weight that each row's lab value had in them."""
-    # More rows need fewer folds for the same certainty.
-    count = 5 if len(rows) <= 350 else 3 if len(rows) <= 600 else 2
-    folds = grouped_folds(strata, rows.groups, count, seed)
+    """The members, best first, and the weight that each row's lab value had in them.
+
+    Candidates compete on the out-of-fold errors of the `judged` rows.
+    """
     treatments = pretreatments(rows.values, axis)
 
+    measure = robust_error if is_quantity else class_error
+
+    def errors(scores: Floats) -> Floats:
+        return measure(scores[..., judged, :], rows.answers[judged])
+
     def error(candidate: Candidate) -> float:
-        return float(robust_error(candidate.out_of_fold - rows.answers, is_quantity))
+        return float(errors(candidate.out_of_fold))
 
     advance("Cross-validating PLS", 0, 1)
     for _ in range(3):  # a grossly wrong lab value can hide a lesser one
-        scan = on_threads(partial(_pls, rows, folds, is_quantity), treatments)
+        scan = on_threads(partial(_pls, rows, folds, errors), treatments)
         linear = sorted(scan, key=error)[:_SHORTLIST]
         before, rows = rows.weights, _weighted(rows, linear, is_quantity)
         if np.array_equal(before >= TRUSTED, rows.weights >= TRUSTED):
@@ -94,12 +100,14 @@ def _weighted(rows: Rows, candidates: list[Candidate], is_quantity: bool) -> Row
     return replace(rows, weights=belief((answers - rows.answers)[..., 0]))
 
 
-def _pls(rows: Rows, folds: Folds, is_quantity: bool, treatment: Pretreatment) -> Candidate:
+def _pls(
+    rows: Rows, folds: Folds, errors: Callable[[Floats], Floats], treatment: Pretreatment
+) -> Candidate:
     trusted = [(train[rows.weights[train] >= TRUSTED], test) for train, test in folds]
     validation = PlsFolds(Target(rows.answers), trusted)
     treated = apply_forms([*treatment.scatter, *treatment.filter], rows.values)
     answers = validation.scores(treated, _PLS_COMPONENTS)[:, np.argsort(validation.held)]
-    best = int(robust_error(answers - rows.answers, is_quantity).argmin())
+    best = int(errors(answers).argmin())
     return Candidate(treatment, answers[best].copy(), components=best + 1)
 
 

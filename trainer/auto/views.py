@@ -68,7 +68,7 @@ def learn_view(pretreatment: Pretreatment, weighting: Weighting, rows: Rows) -> 
         bands = band_weights((samples - samples.mean(axis=0)) * gain, answers, np.hstack(layers))
         gain = gain * np.sqrt(bands)
     # With as many whitened scores as samples, every sample would be equally far from the rest.
-    count = max(min(_MOST_SCORES, len(samples) // 2), 1)
+    count = max(min(_MOST_SCORES, len(samples) // 2), answers.shape[1])
     squares, loadings = principal_axes(centred * gain)
     matrix, variances = gain[:, None] * loadings[:, :count], squares[:count] / len(treated)
     projection = Projection.onto(matrix, pretreatment, treated, rows.answers)

@@ -5,6 +5,7 @@ Every form maps float64 [rows, inputs] to [rows, outputs].
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
@@ -94,12 +95,12 @@ class Banded:
         return cls(matrix, np.zeros(outputs) if offset is None else offset)
 
     def apply(self, rows: Floats) -> Floats:
-        windows, blocks = self._blocks()
+        windows, blocks = self._blocks
         parts = [rows[:, window] @ block for window, block in zip(windows, blocks, strict=True)]
         return np.asarray(np.hstack(parts)[:, : len(self.offset)] + self.offset)
 
     def write(self, graph: "Graph", source: str) -> str:
-        windows, blocks = self._blocks()
+        windows, blocks = self._blocks
         outputs, padded = len(self.offset), len(blocks) * _BLOCK
         gathered = graph.node("Gather", source, windows[:, None, :], axis=1)
         result = graph.node("Reshape", graph.node("MatMul", gathered, blocks), [-1, padded])
@@ -107,6 +108,7 @@ class Banded:
             result = graph.node("Slice", result, [0], [outputs], [1])
         return Scale(np.ones(outputs), self.offset).write(graph, result)
 
+    @cached_property
     def _blocks(self) -> tuple[Indices, Floats]:
         """The inputs that each block of outputs reads, and its [reads, _BLOCK] weights."""
         matrix = self.matrix.tocoo()

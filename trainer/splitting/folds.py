@@ -118,3 +118,15 @@ def _deal_classes(
         fold_of[group] = np.lexsort((filled.sum(axis=1), (filled * shares[group]).sum(axis=1)))[0]
         filled[fold_of[group]] += members[group]
     return fold_of
+
+
+def judgeable(target: Target, folds: Folds) -> Mask:
+    """The rows whose fold trains on their class, or all rows if there is no such row.
+
+    The others cannot be got right, and would teach a calibration to distrust a high score.
+    """
+    fair = np.ones(len(target.columns), dtype=np.bool_)
+    if target.codes is not None:
+        for train, test in folds:
+            fair[test] = np.isin(target.codes[test], target.codes[train])
+    return fair if fair.any() else ~fair

@@ -21,7 +21,6 @@ from trainer.upkeep.renewal import (
     Adaptation,
     Limits,
     left_out,
-    outputs_of,
     renewed_limits,
     require_samples,
 )
@@ -53,7 +52,7 @@ def corrected(
     groups = found.groups[rows]
     samples = len(np.unique(groups))
     require_samples(samples, spectra.source)
-    outputs = outputs_of(model, findings.spectra.values[rows])
+    outputs = model.outputs(findings.spectra.values[rows])
     limits = renewed_limits(model.card, outputs["checks"], groups)
     if limits.factors.max() > _MOST_WIDENING or limits.flagged > 0.5:
         allowed = limits.factors.clip(max=_MOST_WIDENING)

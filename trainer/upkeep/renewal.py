@@ -92,9 +92,3 @@ def require_samples(samples: int, source: str) -> None:
             f"{source} gives {count(samples, 'usable sample')}. Adapting a model takes at least "
             f"{FEWEST_SAMPLES}, and {ENOUGH_SAMPLES} that span the range are better."
         )
-
-
-def outputs_of(model: Model, values: Floats) -> dict[str, Floats]:
-    """The graph's outputs for any number of rows, in bounded memory."""
-    parts = [model.outputs(values[start : start + 512]) for start in range(0, len(values), 512)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

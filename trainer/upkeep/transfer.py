@@ -19,7 +19,6 @@ from trainer.upkeep.front import Alignment, put_in_front
 from trainer.upkeep.pairing import pair, strangeness
 from trainer.upkeep.renewal import (
     Adaptation,
-    outputs_of,
     renewed_limits,
     require_samples,
 )
@@ -50,7 +49,7 @@ def transferred(model: Model, second: Spectra, first: Spectra, match: str | None
             f"{MOST_SHARED_ROWS}. A few dozen samples that span the range are enough."
         )
     readings, targets = readings[pairs.rows], pairs.first_means(originals)
-    wanted = {name: array[pairs.samples] for name, array in outputs_of(model, targets).items()}
+    wanted = {name: array[pairs.samples] for name, array in model.outputs(targets).items()}
     if np.mean(wanted["familiarity"] > 1) > 0.5:
         raise InputError(
             f"{first.source}: most of the shared samples are unfamiliar to {model.source}. That "
@@ -104,7 +103,7 @@ def transferred(model: Model, second: Spectra, first: Spectra, match: str | None
     )
     card, lines = _with_errors(proto, card, model.card, trial.held_out, wanted, pairs.samples)
     moved = stamp(proto, card)
-    _compare(outputs_of(moved, readings), outputs_of(model, chosen.apply(aligned)))
+    _compare(moved.outputs(readings), model.outputs(chosen.apply(aligned)))
 
     lines = [done, *lines, limits.in_words(card)]
     if doubtful := [pairs.names[sample] for sample in np.flatnonzero(strange >= 0.5)]:

@@ -7,7 +7,7 @@ import numpy as np
 from spectroscopy.arrays import Floats
 from spectroscopy.model import Model
 from trainer.upkeep.pairing import Pairs
-from trainer.upkeep.renewal import left_out, outputs_of
+from trainer.upkeep.renewal import left_out
 from trainer.upkeep.standardisation import standardisations
 
 Outputs = dict[str, Floats]
@@ -32,7 +32,7 @@ def try_all(model: Model, aligned: Floats, targets: Floats, pairs: Pairs, wanted
         kept = np.unique(pairs.samples[~out])
         candidates = standardisations(means[kept], targets[kept])
         restored = np.array([one.apply(aligned[out]) for one in candidates])
-        for name, array in outputs_of(model, restored.reshape(-1, aligned.shape[1])).items():
+        for name, array in model.outputs(restored.reshape(-1, aligned.shape[1])).items():
             every = tried.setdefault(name, np.empty((len(restored), *wanted[name].shape)))
             every[:, out] = array.reshape(*restored.shape[:2], *array.shape[1:])
     with np.errstate(invalid="ignore"):

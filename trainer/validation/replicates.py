@@ -44,7 +44,9 @@ def by_lab_value(lab: Floats) -> Indices:
     ties = (counts * (counts - 1) / 2).sum()
     # By chance, about as many pairs lie one rounding step apart as twice the ties.
     one_step_apart = (counts[:-1] * counts[1:])[steps < 1.5 * np.quantile(steps, 0.05)].sum()
-    if ties > max(2 * one_step_apart, len(lab) / 4):
+    # Samples are scanned about equally often. A design's levels, with their many zeros, are not.
+    is_regular = np.mean(np.abs(counts - np.median(counts[level]))[level] <= 1) > 0.7
+    if is_regular and ties > max(2 * one_step_apart, len(lab) / 4):
         return level
     repeats = np.diff(lab) == 0
     # In a table sorted by lab value, equal values are neighbours for no other reason.

@@ -66,3 +66,12 @@ def test_the_low_rank_kernel_is_as_good_as_the_exact_one(monkeypatch):
     low_rank = AutoRegressor().fit(rows[:150], curved[:150]).predict(rows[150:])
     assert not np.array_equal(exact, low_rank)
     assert rmse(low_rank, curved[150:]) < 1.1 * rmse(exact, curved[150:])
+
+
+def test_many_classes_with_two_samples_each_are_learned():
+    """Some folds then lack a class, and must not teach it to distrust its best score."""
+    rng = np.random.default_rng(0)
+    kinds = mixtures(6, noise=0.3)[0]
+    kind = np.repeat(np.arange(6), [2, 2, 2, 2, 1, 1])
+    model = AutoClassifier().fit(kinds[kind] + rng.normal(0, 0.02, (10, 40)), kind)
+    assert model.predict(kinds + rng.normal(0, 0.02, (6, 40))).tolist() == list(range(6))

@@ -82,3 +82,9 @@ def test_joining_is_the_transitive_closure(pairs):
     first, second = np.array(pairs).T
     closure = np.linalg.matrix_power((together(first) | together(second)) * 1.0, 12) > 0
     np.testing.assert_array_equal(together(join(first, second)), closure)
+
+
+def test_the_levels_of_a_designed_set_are_not_samples():
+    levels = np.repeat([0, 0.25, 0.5, 1, 2, 4, 8, 16, 25], [8, 1, 1, 2, 4, 3, 6, 1, 1])
+    spectra = as_spectra(mixtures(27)[0], added=np.random.default_rng(0).permutation(levels))
+    assert len(set(prepare(spectra, "added").groups)) == 27
