@@ -1,15 +1,12 @@
 """Where a spectrum's channels lie, and how to move it onto other channels."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from spectroscopy.arrays import Floats, Indices
 from spectroscopy.errors import InputError
-
-AxisUnit = Literal["nm", "um", "cm-1", "raman", "THz", "index"]
-"""`raman` is a Raman shift in cm-1, which names no wavelength. `index` only numbers channels."""
+from spectroscopy.vocabulary import AxisUnit as AxisUnit
 
 # Headers are rounded, so positions this close, as a share of the channel spacing, are the same.
 _SAME_CHANNEL = 0.02

@@ -1,24 +1,12 @@
 """What a spectrum's numbers measure, and the conversions between those kinds."""
 
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 
 from spectroscopy.arrays import Floats
 from spectroscopy.errors import InputError
-
-Signal = Literal[
-    "absorbance",
-    "reflectance",
-    "transmittance",
-    "reflectance-percent",
-    "transmittance-percent",
-    "kubelka-munk",
-    "counts",
-    "intensity",
-]
-"""`reflectance` and `transmittance` are fractions: 1 is all of the light."""
+from spectroscopy.vocabulary import Signal as Signal
 
 Converter = Callable[[Floats], Floats]
 

@@ -3,24 +3,13 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
-# Spelt out, as their Literal types would bring numpy into `--help`. A test keeps them equal.
-SIGNALS = (
-    "absorbance",
-    "reflectance",
-    "transmittance",
-    "reflectance-percent",
-    "transmittance-percent",
-    "kubelka-munk",
-    "counts",
-    "intensity",
-)
-AXIS_UNITS = ("nm", "um", "cm-1", "raman", "THz", "index")
-LAYOUTS = ("rows", "columns", "eem", "trace")
+from spectroscopy.vocabulary import AxisUnit, Layout, Signal
 
+SIGNALS, AXIS_UNITS, LAYOUTS = map(get_args, (Signal, AxisUnit, Layout))
 EXISTING = click.Path(exists=True, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SIGNAL = click.Choice(SIGNALS, case_sensitive=False)

@@ -12,6 +12,7 @@ from spectroscopy.errors import InputError
 from spectroscopy.formats.collecting import collect
 from spectroscopy.formats.counted import LEAST_COUNTS
 from spectroscopy.formats.folders import companions, is_measurement
+from spectroscopy.formats.headers import signal_in
 from spectroscopy.formats.options import ReadOptions
 from spectroscopy.reduction.counts import counts_to
 from spectroscopy.spectra import Spectra
@@ -41,7 +42,19 @@ def read_for(card: Card, paths: Paths, options: ReadOptions = _DEFAULTS) -> Spec
     if card.signal == "counts" or (unstated and np.median(card.calibration.mean) > LEAST_COUNTS):
         options = replace(options, to_signal="counts")
     axis = Axis(np.array(card.axis), card.axis_unit)
-    return collect(_listed(paths), options, axis, card.signal)
+    spectra = collect(_listed(paths), options, axis, card.signal)
+    return replace(spectra, notes=spectra.notes + _percent_note(card, spectra))
+
+
+def _percent_note(card: Card, spectra: Spectra) -> tuple[str, ...]:
+    """The model flags spectra that are 100 times off. This says what to do about it."""
+    kind = (card.signal or "").removesuffix("-percent")
+    if spectra.signal or kind not in ("reflectance", "transmittance"):
+        return ()
+    looks = signal_in(kind, spectra.values[:100])
+    if looks == signal_in(kind, np.array(card.calibration.mean)):
+        return ()
+    return (f"The model takes {card.signal}. If these spectra are {looks}, give --signal {looks}.",)
 
 
 def _listed(paths: Paths) -> list[Path]:

@@ -32,23 +32,27 @@ def find_mark(
         return given
     sample = {records[at]: grid.cells(records[at]) for at in spread(range(len(records)), 8)}
     own = {
-        index: [cells[column] for column in columns[:400] if column < len(cells)]
+        cells[column]: index
         for index, cells in sample.items()
+        for column in columns[:400]
+        if column < len(cells)
     }
-    if mark := decimal_mark(cell for cells in own.values() for cell in cells):
+    if mark := decimal_mark(own):
         return mark
     nearby = [grid.cells(max(records[0] - 1, 0)), *sample.values()]
     around = decimal_mark(cell for cells in nearby for cell in cells)
-    for index, cells in own.items():
-        for cell in cells:
-            if "," in cell and is_number(cell):
-                if around or grid.delimiter == ";":
-                    return around or ","
-                raise InputError(
-                    f"{grid.place(index)}: the comma in '{cell}' may mark decimals or thousands. "
-                    "State the decimal mark, with --decimal , or --decimal ."
-                )
-    return "." if any("." in cell for cells in own.values() for cell in cells) else around or "."
+    doubtful = next((cell for cell in own if ("," in cell or "." in cell) and is_number(cell)), "")
+    if not doubtful:
+        return around or "."
+    # Each of them reads both ways, as 1,234 does. It is a decimal if the file's habits agree.
+    mark = "," if "," in doubtful else "."
+    usual = around or ("," if grid.delimiter == ";" and mark == "," else ".")
+    if mark == usual or (mark == "." and grid.delimiter == ","):
+        return mark
+    raise InputError(
+        f"{grid.place(own[doubtful])}: the {'comma' if mark == ',' else 'point'} in '{doubtful}' "
+        "may mark decimals or thousands. State the decimal mark, with --decimal , or --decimal ."
+    )
 
 
 def read_block(
@@ -92,7 +96,10 @@ def read_block(
             continue
         wanted = [cells[at] for at in columns]
         numbers = parse("\t".join(wanted), "\t", mark, count)
-        block.values[row] = [_number(cell, mark) for cell in wanted] if numbers is None else numbers
+        if numbers is None:
+            numbers = np.array([_number(cell, mark) for cell in wanted])
+            numbers[_stray_marks(wanted, mark)] = np.nan
+        block.values[row] = numbers
     return block
 
 
@@ -120,6 +127,14 @@ def _cut(record: str, delimiter: str, before: int, after: int) -> tuple[list[str
         if len(ends) == before + after
         else None
     )
+
+
+def _stray_marks(cells: list[str], mark: DecimalMark) -> list[int]:
+    """`2,617` beside `2.618` is not 2617. Thousands marks in whole numbers need whole company."""
+    if not any(mark in cell for cell in cells):
+        return []
+    other = "." if mark == "," else ","
+    return [at for at, cell in enumerate(cells) if cell.count(other) == 1 and mark not in cell]
 
 
 def _number(cell: str, mark: DecimalMark) -> float:

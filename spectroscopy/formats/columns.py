@@ -46,7 +46,7 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
     _refuse_breaks(grid, down)
     columns = list(range(down.column + 1, width))
     check_shape(grid.source, len(columns), 1)
-    mark = find_mark(grid, records, range(down.column, width), options.decimal)
+    mark = find_mark(grid, records, columns, options.decimal)
     block = read_block(grid, records, columns, [], width, mark)
     if block.ragged:
         raise InputError(f"{next(iter(block.ragged.values()))}. Export the file again.")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from spectroscopy.formats.assembly import file_stem
@@ -30,9 +31,9 @@ def is_measurement(path: Path) -> bool:
     return is_data(path) and plain_role(stem) == "sample" and not marked
 
 
-def companions(path: Path) -> list[Path]:
+def companions(path: Path, named: Iterable[Path] | None = None) -> list[Path]:
     """The other files that reading `path` may open."""
-    beside = reference_files(path.parent)
+    beside = reference_files(path.parent, named)
     roles: tuple[Role, ...] = ("dark", "white", "reference")
     files = [path, *(file for role in roles for file in references_of(path, role, beside))]
     halves = [
@@ -57,9 +58,11 @@ def _counted(path: Path) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).casefold()), str(path)
 
 
-def reference_files(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:
-        named = [folder / entry.name for entry in entries if may_be_reference(entry.name)]
+def reference_files(folder: Path, named: Iterable[Path] | None = None) -> list[Path]:
+    """`named` spares a listing of the folder: its files whose names pass `may_be_reference`."""
+    if named is None:
+        with os.scandir(folder) as entries:
+            named = [folder / entry.name for entry in entries if may_be_reference(entry.name)]
     return sorted(path for path in named if is_data(path) and path.is_file())
 
 

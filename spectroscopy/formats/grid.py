@@ -18,6 +18,7 @@ _DELIMITERS = ("\t", ";", ",", "|", " ")
 _FILLED = re.compile(rb'[^\s,;|"\x00\x1a]')
 _FILLS = np.array([bool(_FILLED.match(bytes([code]))) for code in range(256)])
 _OPEN_QUOTE = re.compile(rb'(?:^|[,;\t|] ?)"[^"]*$')
+_CLOSING_QUOTE = re.compile(rb'"[ \r]*(?:[,;\t|]|$)')
 _RETURN = ord("\r")
 _SPACES = re.compile(rb'("[^"\n]*")|[ \t]+')
 _MOST_LINES_IN_A_CELL = 50
@@ -156,7 +157,8 @@ class Grid:
                 previous, end = end, self._line_end(end + 1)
                 quotes += self._text[previous:end].count(b'"')
                 if quotes % 2 == 0:
-                    return end, spanned
+                    closes = _CLOSING_QUOTE.search(self._text[previous:end])
+                    return (end, spanned) if closes else (stop, 0)
         return stop, 0
 
     def _find_delimiter(self) -> str:

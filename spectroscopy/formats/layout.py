@@ -23,8 +23,8 @@ from spectroscopy.formats.headers import (
     plain_run,
     word,
 )
-from spectroscopy.formats.options import Layout
 from spectroscopy.numerals import is_number
+from spectroscopy.vocabulary import Layout
 
 _LONGEST_PREAMBLE = 500
 _SHORTEST_RUN = 5
@@ -102,7 +102,7 @@ def _find_across(grid: Grid) -> Across | None:
     for index in range(min(len(grid), _LONGEST_PREAMBLE)):
         cells = grid.filled(index)
         channels = find_channels(cells) if 2 * len(cells) >= grid.width else None
-        if channels and len(channels.columns) >= fewest:
+        if channels and len(channels.columns) >= (2 if "id" in map(word, cells) else fewest):
             return Across(index, cells, channels)
     return None
 
@@ -157,7 +157,7 @@ def _axis_column(grid: Grid) -> int:
         if is_number(first) and is_number(second):
             break
         named = names_axis(second) and not is_channel(second) and not second.startswith("time")
-        if named and not names_axis(first) and not names_axis(third):
+        if named and first not in ("#", "%") and not names_axis(first) and not names_axis(third):
             numbers = [is_channel(grid.cell(index + 1, column)) for column in range(2)]
             if not third and all(numbers):
                 raise InputError(f"{grid.place(index)}: '{second}' has to be the first column.")

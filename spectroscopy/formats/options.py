@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from spectroscopy.axis import AxisUnit
 from spectroscopy.numerals import DecimalMark
@@ -10,8 +9,7 @@ from spectroscopy.reduction import Reduction
 from spectroscopy.reduction.counts import CountsReduction, counts_to
 from spectroscopy.reduction.cube import CubeReduction
 from spectroscopy.signals import Signal
-
-Layout = Literal["rows", "columns", "eem", "trace"]
+from spectroscopy.vocabulary import Layout
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +39,8 @@ class ReadOptions:
     """Of a cube: first line, first sample, lines, samples. Found automatically without it."""
     reduction: Reduction | None = None
     """Repeat exactly this on raw input, as a model's card asks."""
+    beside: tuple[Path, ...] | None = None
+    """The files of the folder that may be references, if the caller has listed it already."""
     keep_going: bool = False
     """Among several files, one that cannot be read becomes a row with a problem."""
 

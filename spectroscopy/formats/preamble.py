@@ -33,6 +33,9 @@ class Preamble:
         """The rows above the numbers that say something about each column."""
         for index in reversed(range(first)):
             cells = grid.filled(index)
+            if cells and cells[0].startswith(("#", "%")):  # a header written as a comment
+                label = cells[0].lstrip("#% ")
+                cells = cells[1:] if grid.by_spaces and not label else [label, *cells[1:]]
             if not cells or cells[0].startswith(_SECTION):
                 break
             if cells[0].endswith(":"):  # a setting
@@ -43,7 +46,7 @@ class Preamble:
             if fits or (len(cells) == 1 and names_axis(cells[0]) and len(cells[0]) < 20):
                 self.heads.insert(0, cells + [""] * (width - len(cells)))
             elif grid.by_spaces and index == first - 1 and names_axis(cells[0]):
-                self.heads.append([" ".join(cells)] * 2 + [""] * (width - 2))
+                self.heads.append(_regrouped(cells, width))
         self._column = down.column
 
     @property
@@ -92,3 +95,16 @@ class Preamble:
             f"{self._grid.place(self._last)}: the file is cut short. It has {found} that its "
             "header states. Export it again."
         )
+
+
+def _regrouped(words: list[str], width: int) -> list[str]:
+    """A header cut at its spaces, with units back beside their names: `Wavelength (nm)`."""
+    names = [words[0]]
+    for text in words[1:]:
+        if text.startswith(("(", "[", "/")) or text in ("nm", "cm-1", "ps", "THz", "%"):
+            names[-1] += f" {text}"
+        else:
+            names.append(text)
+    if len(names) == width:
+        return names
+    return [names[0], *[" ".join(names[1:]) if width == 2 else ""] * (width - 1)]

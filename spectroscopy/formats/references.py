@@ -30,7 +30,9 @@ class References:
         self.load: Callable[[Path], Measurement] = cache(lambda path: read_file(path, options))
         # A file with a lab value is a sample, whatever it is called: a blank may be a standard.
         self._beside = cache(
-            lambda folder: [path for path in reference_files(folder) if not is_labelled(path)]
+            lambda folder: [
+                path for path in reference_files(folder, options.beside) if not is_labelled(path)
+            ]
         )
 
     def find(self, path: Path, role: Role) -> list[Path]:

@@ -43,7 +43,7 @@ class CubeReduction(msgspec.Struct, frozen=True, tag="cube", tag_field="kind"):
 
 def mean_line(cube: Cube) -> Floats:
     """A reference, [samples, bands]: each pixel of a line-scan camera has its own response."""
-    return np.asarray(sum(block.sum(axis=0) for _, block in cube.blocks())) / cube.lines
+    return np.asarray(sum(block.sum(axis=0) for _, block in cube.blocks()) / cube.lines)
 
 
 def reduce_cube(

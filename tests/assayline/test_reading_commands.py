@@ -4,17 +4,13 @@ import csv
 import json
 import subprocess
 import sys
-from typing import get_args
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from assayline.cli import main
-from assayline.commands import _reading
-from spectroscopy.axis import Axis, AxisUnit
-from spectroscopy.formats.options import Layout
-from spectroscopy.signals import Signal
+from spectroscopy.axis import Axis
 from spectroscopy.spectra import Spectra
 from tests.tiny_model import AXIS, spectrum, tiny_model
 
@@ -81,6 +77,12 @@ def test_a_first_row_of_errors_and_a_wild_row_keep_their_places():
     table("u.csv", {"a": ["ERR"] * 10, "b": 1e6 * spectrum(1), "c": spectrum(1)})
     rows = cells(run("predict fat.onnx u.csv"))[1]
     assert [row[1] for row in rows] == ["invalid", "unfamiliar", "ok"]
+
+
+def test_unstated_percent_is_flagged_with_its_remedy(folder):
+    tiny_model(folder / "r.onnx", signal="reflectance-percent")
+    table("u.csv", {"a": spectrum(0.5)})
+    assert "give --signal reflectance." in run("predict r.onnx u.csv").stderr
 
 
 def test_a_bad_cell_outside_the_models_range_does_no_harm():
@@ -161,8 +163,3 @@ def test_inspect_says_what_a_table_holds_and_draws_it(folder):
 def test_inspect_shows_a_models_card():
     assert "fat % (quantity)" in run("inspect fat.onnx").stdout
     assert json.loads(run("inspect fat.onnx --json").stdout)["axis"] == AXIS.tolist()
-
-
-def test_the_options_offer_every_kind():
-    offered = (_reading.SIGNALS, _reading.AXIS_UNITS, _reading.LAYOUTS)
-    assert offered == tuple(map(get_args, (Signal, AxisUnit, Layout)))

@@ -191,6 +191,13 @@ def test_a_comma_that_reads_both_ways_needs_the_decimal_mark(read):
     assert read(content, decimal=".").values.tolist() == [[1234, 2345, 3456]]
 
 
+def test_mixed_decimal_marks_are_never_taken_for_thousands(read):
+    with pytest.raises(InputError, match="--decimal"):
+        read("nm;a\n" + "".join(f"{nm};25,502\n" for nm in AXIS))
+    spectra = read("id;950;952;954\na;0.5;2,617;2.618\n")
+    assert "channel 952 holds '2,617'" in spectra.problems[0]
+
+
 def test_two_runs_of_numbers_that_could_each_be_the_axis_need_a_layout(read):
     content = text([["id", *range(1, 9)], *([401 + at, *row] for at, row in enumerate(VALUES))])
     with pytest.raises(InputError, match="--layout"):
@@ -204,6 +211,20 @@ def test_numbered_samples_are_not_taken_for_the_axis(read, corner):
     rows = [[corner, *AXIS], *([at + 1, *row] for at, row in enumerate(VALUES))]
     for form in (rows, turned(rows)):
         np.testing.assert_array_equal(read(text(form)).values, VALUES)
+
+
+@pytest.mark.parametrize(
+    "header", ["Wavelength (nm) Absorbance (AU)", "# wavelength_nm absorbance", "#nm abs"]
+)
+def test_a_header_over_spaced_columns_gives_unit_and_signal(read, header):
+    spectra = read(f"{header}\n" + text(zip(AXIS, VALUES[0], strict=True), " "))
+    assert (spectra.axis.unit, spectra.signal) == ("nm", "absorbance")
+    np.testing.assert_array_equal(spectra.values, VALUES[:1])
+
+
+def test_a_few_channels_among_many_lab_columns_are_found(read):
+    spectra = read("id,L1,L2,L3,a1,T20,900,902,904\na,1,2,3,4,5,6,7,8\n")
+    assert spectra.values.tolist() == [[6, 7, 8]]
 
 
 def test_rows_without_an_id_are_numbered(read):
