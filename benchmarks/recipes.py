@@ -6,7 +6,9 @@ PART is a recipe's name, `command` or `export`; the default is all but ga-svm, w
 Both sides use every core. The baseline scores a
 random sample of the search's own proposals, in a process per core, and its time is scaled up to
 all of them; its pretreatment, CARS and final fit are counted as free. With --full, scikit-learn
-also runs each swarm's whole search, unrounded and uncached, to compare the errors reached.
+also runs each swarm's whole search, unrounded and uncached, to compare the errors reached. At a
+very large C, libsvm's float32 kernel moves its own score by about 1 %, and its search then keeps
+the luckiest rounding.
 """
 
 import argparse
