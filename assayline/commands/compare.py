@@ -125,9 +125,9 @@ def command(
         budget=None if published else budget,
         folds=None if published else folds,
     )
-    dataset = prepare(
-        read_spectra(data, reading), target, group=group, split=split, as_class=as_class
-    )
+    spectra = read_spectra(data, reading)
+    refuse_overwriting(output, spectra.files)
+    dataset = prepare(spectra, target, group=group, split=split, as_class=as_class)
     require_learnable(dataset)
     remark([*dataset.notes, *dataset.warnings])
     with cluster(scheduler), progress_bar() as progress, reporting(progress):
