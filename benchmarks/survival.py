@@ -25,6 +25,7 @@ FAULTS = {
     "SIGTERM": lambda f: faults.terminated(f, 5),
     "kill -9": lambda f: killed(f, 100),
     "Publish denied by ACL": lambda f: faults.publish_denied(f, 1000),
+    "The same under MQTT 3.1.1": lambda f: faults.publish_denied(f, 1000, "3.1.1"),
     "Disk refuses writes, at the start and later": lambda f: faults.disk_refuses(f, 1000),
     "Same name, or same state folder": faults.second_station,
 }

@@ -172,8 +172,9 @@ def killed(folder, times):
     return f"{len(stored)} stored and published over {times} kills; no id reused", oldest_ms
 
 
-def publish_denied(folder, count):
-    with Broker(acl=DENY_RESULTS) as broker, Lane(folder, broker.url) as lane:
+def publish_denied(folder, count, protocol="auto"):
+    speaking = f'protocol = "{protocol}"'
+    with Broker(acl=DENY_RESULTS) as broker, Lane(folder, broker.url, speaking) as lane:
         heard = broker.subscribe()
         lane.start().wait_ready(heard)
         lane.feed(range(count))

@@ -25,8 +25,9 @@ _PROMPT_ANSWER_S = 0.5
 class Connection:
     """Callbacks run on the connection's thread, may publish, and must be quick.
 
-    `on_connect` follows each connection, once `subscribe` is in force. `will` is asked for the
-    last will before each login. Files in `settings` are relative to `folder`.
+    `on_connect` follows each connection, once `subscribe` is in force, and under MQTT 3.1.1
+    `read_back` too. `will` is asked for the last will before each login. Files in `settings` are
+    relative to `folder`.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class Connection:
         folder: Path = Path(),
         *,
         subscribe: Sequence[str] = (),
+        read_back: Sequence[str] = (),
         on_message: Callable[[Message], None] = lambda _: None,
         on_connect: Callable[[], None] = lambda: None,
         on_disconnect: Callable[[], None] = lambda: None,
@@ -45,6 +47,7 @@ class Connection:
         self.problem: str | None = f"The broker at {self.access} has not answered yet."
         """Why there is no connection, in words; None while there is one."""
         self._settings, self._topics, self._will = settings, subscribe, will
+        self._read_back = read_back
         self._on_message, self._on_connect = on_message, on_connect
         self._on_disconnect = on_disconnect
         # Random, or stations cloned from one SD card would evict each other for ever.
@@ -192,7 +195,7 @@ class Connection:
             self.access,
             self._client_id,
             version5,
-            self._topics,
+            self._topics if version5 else [*self._topics, *self._read_back],
             self._will,
             self._ready,
             self._on_message,

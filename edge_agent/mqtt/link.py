@@ -50,6 +50,7 @@ class Link:
             settings,
             folder,
             subscribe=[self._root + topic for topic in ("status", "claim", *REQUESTS)],
+            read_back=[f"{self._root}result"],
             on_message=self._hear,
             on_connect=self._connected,
             will=lambda: Message(f"{self._root}status", will, retained=True),
@@ -116,10 +117,7 @@ class Link:
         if problem := self._connection.problem:
             found["broker"] = f"{problem} Results wait in the journal."
         if refusal := self._outbox.refusal:
-            found["publish_denied"] = (
-                f"The broker refuses results ({refusal}), so they wait in the journal. "
-                f"Let this station's login write to {self._root}result."
-            )
+            found["publish_denied"] = refusal
         if self._claim.rival:
             found["duplicate_name"] = self._duplicate()
         return found
@@ -155,6 +153,8 @@ class Link:
                 self._restate()
         elif message.retained or self._claim.lost.is_set():
             return
+        elif kind == "result":
+            self._outbox.hear(message.payload)
         elif kind == "claim":
             self._contest(message.payload)
         elif kind in REQUESTS:

@@ -1,4 +1,8 @@
-"""Sends the journal's results to the broker: in order, paced, and again until acknowledged."""
+"""Sends the journal's results to the broker: in order, paced, and again until accepted.
+
+Under MQTT 3.1.1 a broker also acknowledges what its ACL discards. There a result counts as accepted
+only once it has come back on the station's own subscription.
+"""
 
 import threading
 import time
@@ -13,6 +17,7 @@ _WINDOW = IN_FLIGHT - 2  # leaves room for a status and a reply
 _PAGE = 100
 _RETRY_S = 1.0
 _ACK_WAIT_S = 60.0
+_ECHO_WAIT_S = 2.0
 
 
 class _Round:
@@ -24,9 +29,18 @@ class _Round:
         self.page: deque[tuple[int, bytes]] = deque()
         self.in_flight: deque[int] = deque()
         self.accepted: set[int] = set()
+        self.awaited: dict[bytes, int] = {}
+        """By message, the `seq` of each result that has yet to come back."""
+        self.acknowledged: tuple[int, float] = (0, 0.0)
+        """The latest `seq` that a 3.1.1 broker acknowledged, and when."""
         self.window = 1  # until the broker has shown that it takes results
         self.moved_at = time.monotonic()
         self.failed = False
+
+    def discarded(self, now: float) -> bool:
+        """Whether the oldest result was acknowledged a while ago, and has still not come back."""
+        seq, at = self.acknowledged
+        return any(sent <= seq for sent in self.in_flight.copy()) and now > at + _ECHO_WAIT_S
 
 
 class Outbox:
@@ -34,7 +48,8 @@ class Outbox:
         self, journal: Journal, connection: Connection, topic: str, per_second: float
     ) -> None:
         self.refusal: str | None = None
-        """The broker's reason, from a refused result until one is accepted."""
+        """What is wrong and what to do, from a refused result until one is accepted."""
+        self._turn: _Round | None = None
         self._journal, self._connection, self._topic = journal, connection, topic
         self._spacing_s = 1 / per_second
         self._wake = threading.Event()
@@ -47,6 +62,11 @@ class Outbox:
 
     def wake(self) -> None:
         self._wake.set()
+
+    def hear(self, message: bytes) -> None:
+        """Take in a message from the result topic."""
+        if (turn := self._turn) and (seq := turn.awaited.pop(message, None)):
+            self._accepted(turn, seq)
 
     def close(self, timeout: float) -> None:
         """Send what can be sent within `timeout`. The rest stays for the next start."""
@@ -65,7 +85,8 @@ class Outbox:
         while not self._closing.is_set():
             self._wake.clear()
             if session := self._connection.session:
-                self._drain(_Round(session, self._journal.id))
+                self._turn = _Round(session, self._journal.id)
+                self._drain(self._turn)
             else:
                 self._wake.wait(_RETRY_S)
 
@@ -77,6 +98,8 @@ class Outbox:
             outdated = (self._connection.session, self._journal.id) != (turn.session, turn.journal)
             if outdated or self._closing.is_set():
                 return
+            if turn.discarded(now):
+                self._refused(turn, "they do not come back to the station", "write and read")
             if turn.failed:
                 self._closing.wait(_RETRY_S)
                 return
@@ -101,23 +124,38 @@ class Outbox:
                 return False
         turn.last, message = turn.page.popleft()
         turn.in_flight.append(turn.last)
+        if not turn.session.version5:
+            turn.awaited[message] = turn.last
         on_ack = partial(self._acknowledged, turn, turn.last)
         if not turn.session.publish(self._topic, message, 1, False, on_ack):
             turn.failed = True
         return True
 
-    def _acknowledged(self, turn: _Round, seq: int, refusal: str | None) -> None:
+    def _acknowledged(self, turn: _Round, seq: int, reason: str | None) -> None:
+        if reason:
+            self._refused(turn, reason, "write to")
+        elif turn.session.version5:
+            self._accepted(turn, seq)
+        else:
+            turn.acknowledged = (seq, time.monotonic())
+
+    def _refused(self, turn: _Round, reason: str, rights: str) -> None:
+        if not turn.failed:
+            turn.failed = True
+            self.refusal = (
+                f"The broker refuses results ({reason}), so they wait in the journal. "
+                f"Let this station's login {rights} {self._topic}."
+            )
+            self._wake.set()
+
+    def _accepted(self, turn: _Round, seq: int) -> None:
         if turn.failed:
             return
-        self.refusal = refusal
-        if refusal:
-            turn.failed = True
-        else:
-            # The mark may pass only what is acknowledged, even if a broker answers out of turn.
-            turn.accepted.add(seq)
-            while turn.in_flight and (oldest := turn.in_flight[0]) in turn.accepted:
-                turn.accepted.remove(turn.in_flight.popleft())
-                self._journal.mark_sent(turn.journal, oldest)
-            turn.window, turn.moved_at = _WINDOW, time.monotonic()
-        if refusal or turn.last < self._journal.last_seq:
+        # The mark may pass only what is accepted, even if a broker answers out of turn.
+        turn.accepted.add(seq)
+        while turn.in_flight and (oldest := turn.in_flight[0]) in turn.accepted:
+            turn.accepted.remove(turn.in_flight.popleft())
+            self._journal.mark_sent(turn.journal, oldest)
+        self.refusal, turn.window, turn.moved_at = None, _WINDOW, time.monotonic()
+        if turn.last < self._journal.last_seq:
             self._wake.set()

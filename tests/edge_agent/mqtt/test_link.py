@@ -4,11 +4,12 @@ from contextlib import closing, contextmanager
 import pytest
 
 from edge_agent.journal import Journal
-from edge_agent.mqtt import claim
+from edge_agent.mqtt import claim, outbox
 from edge_agent.mqtt.link import Link
 from edge_agent.mqtt.settings import MqttSettings
 from spectroscopy.errors import InputError
 from tests.broker import Broker, wait_until
+from tests.faults import all_arrive
 from tests.records import fill
 
 OFFLINE, READY = b'{"state":"offline"}', b'{"state":"ready"}'
@@ -41,6 +42,29 @@ def test_a_backlog_drains_in_order_at_its_pace_and_is_not_sent_again(tmp_path, p
             fill(journal, [301])
         assert [r["seq"] for r in heard.wait("result", 301)] == list(range(1, 302))
     assert heard.on("result")[299].at - started > 0.55
+
+
+@pytest.mark.parametrize("rights", ["read", "write"])
+def test_under_3_1_1_a_result_is_sent_only_once_it_has_come_back(tmp_path, monkeypatch, rights):
+    monkeypatch.setattr(outbox, "_ECHO_WAIT_S", 0.1)
+    monkeypatch.setattr(outbox, "_RETRY_S", 0.05)
+    acl = "topic read #\nuser station\ntopic readwrite +/+/status\ntopic readwrite +/+/claim\n"
+    allowed = acl + "topic readwrite assayline/line1/result\n"
+    with (
+        Broker(acl=allowed) as broker,
+        linked(tmp_path, broker, protocol="3.1.1", username="station") as (journal, link),
+    ):
+        heard = broker.subscribe()
+        fill(journal, range(1, 21))
+        wait_until(lambda: journal.backlog == 0)
+        broker.set_acl(allowed.replace("readwrite assayline", f"{rights} assayline"))
+        wait_until(lambda: "Reloading config" in broker.log)
+        fill(journal, range(21, 61))
+        assert "write and read" in wait_until(lambda: link.problems().get("publish_denied"))
+        assert journal.backlog == 40
+        broker.set_acl(allowed)
+        all_arrive(heard, 60)
+        wait_until(lambda: journal.backlog == 0 and not link.problems())
 
 
 def test_only_live_requests_are_passed_on(tmp_path):
