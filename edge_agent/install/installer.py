@@ -14,7 +14,8 @@ from edge_agent.install.settings import InstallSettings
 from edge_agent.install.shelf import Install, Placed, Shelf, extended, in_force, without
 from edge_agent.install.vetting import require_same_meaning, vetted_model
 from edge_agent.journal import Journal
-from edge_agent.messages import Name, Reply, TopicLevel
+from edge_agent.messages import Reply
+from edge_agent.messages.requests import UNREADABLE, sender_of
 from spectroscopy.errors import InputError, choices
 from spectroscopy.model import Model
 
@@ -25,11 +26,6 @@ Prepare = Callable[[str, list[Model]], Callable[[], None]]
 
 CHALLENGE_S = 300
 _OPEN_CHALLENGES = 256
-
-
-class _Sender(msgspec.Struct):
-    id: Name
-    client: TopicLevel
 
 
 class Installer:
@@ -69,15 +65,14 @@ class Installer:
     def serve(self, payload: bytes, prepare: Prepare) -> tuple[str, bytes] | None:
         """Handle a message on `model`. Returns the client and its reply, if it names one."""
         header, body = split(payload)
-        try:
-            sender = msgspec.json.decode(header, type=_Sender)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        client, request = sender_of(header)
+        if client is None:
             return None
         try:
-            reply = Reply(id=sender.id, ok=True, message=self._obey(header, body, prepare))
+            reply = Reply(id=request, ok=True, message=self._obey(header, body, prepare))
         except (InputError, OSError) as error:
-            reply = Reply(id=sender.id, ok=False, message=str(error))
-        return sender.client, msgspec.json.encode(reply)
+            reply = Reply(id=request, ok=False, message=str(error))
+        return client, msgspec.json.encode(reply)
 
     def _obey(self, header: bytes, body: memoryview, prepare: Prepare) -> str:
         if not self._keys:
@@ -86,7 +81,7 @@ class Installer:
             )
         try:
             request = msgspec.json.decode(header, type=AskChallenge | Order)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except UNREADABLE as error:
             raise InputError(f"The request is malformed: {error}.") from error
         if request.expires is not None and request.expires < time.time() * 1000:
             raise InputError("The request has expired.")

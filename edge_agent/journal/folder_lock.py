@@ -3,6 +3,7 @@
 import sqlite3
 from pathlib import Path
 
+from edge_agent.journal.schema import is_corruption
 from spectroscopy.errors import InputError
 
 
@@ -10,25 +11,28 @@ def lock_folder(folder: Path) -> sqlite3.Connection:
     """Held until it is closed or the process dies. SQLite's lock works alike on every system."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = sqlite3.connect(folder / "lock", timeout=0.5, check_same_thread=False)
+        return _lock(folder / "lock")
     except (OSError, sqlite3.Error) as error:
-        raise _unusable(folder, error) from error
+        if isinstance(error, sqlite3.Error) and error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise InputError(
+                f"The state folder {folder} is in use by another station. "
+                "Stop that one, or give each station its own state_dir."
+            ) from None
+        raise InputError(
+            f"The state folder {folder} cannot be written ({error}). "
+            "Set state_dir to a folder that this user may write."
+        ) from error
+
+
+def _lock(path: Path, mend: bool = True) -> sqlite3.Connection:
+    lock = sqlite3.connect(path, timeout=0.5, check_same_thread=False)
     try:
         lock.execute("PRAGMA journal_mode = OFF")
         lock.execute("BEGIN EXCLUSIVE")
     except sqlite3.Error as error:
         lock.close()
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise _unusable(folder, error) from error
-        raise InputError(
-            f"The state folder {folder} is in use by another station. "
-            "Stop that one, or give each station its own state_dir."
-        ) from None
+        if not (mend and is_corruption(error)):
+            raise
+        path.write_bytes(b"")  # it stores nothing, and had it been held it could not have been read
+        return _lock(path, mend=False)
     return lock
-
-
-def _unusable(folder: Path, error: Exception) -> InputError:
-    return InputError(
-        f"The state folder {folder} cannot be written ({error}). "
-        "Set state_dir to a folder that this user may write."
-    )

@@ -6,6 +6,8 @@ import msgspec
 
 MAX_REQUEST_BYTES = 4096
 MAX_PAGE = 500
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+"""What decoding a request can raise."""
 
 Text = Annotated[str, msgspec.Meta(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
 Name = Annotated[str, msgspec.Meta(max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$(?!\n)")]
@@ -15,10 +17,10 @@ Position = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 
 class Request(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     id: Name
-    """A command that repeats a recent `id` of the same client is not carried out again."""
+    """A command that repeats a recent one, `id` and `client` too, is not carried out again."""
     client: TopicLevel | None = None
     """The reply goes to `reply/<client>`. Without a client there is none."""
-    expires: Position | None = None
+    expires: Position | Annotated[float, msgspec.Meta(ge=0)] | None = None
     """Unix ms by the station's clock, which `status` gives."""
 
 
@@ -96,3 +98,17 @@ class Watch(Request, frozen=True, kw_only=True, tag="watch"):
 
 Command = Trigger | Measure | TakeDark | TakeWhite | TeachEmpty | RunCheck | Set
 Query = Describe | GetResults | GetSamples | GetEvents | Watch
+
+
+class _Sender(msgspec.Struct):
+    client: TopicLevel
+    id: str | int | float | None = None
+
+
+def sender_of(request: bytes) -> tuple[str | None, str]:
+    """The client to reply to, if one can be read, and the id, even of a malformed request."""
+    try:
+        sender = msgspec.json.decode(request, type=_Sender)
+    except UNREADABLE:
+        return None, ""
+    return sender.client, "" if sender.id is None else str(sender.id)

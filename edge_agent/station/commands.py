@@ -196,6 +196,7 @@ class Commands:
         due_s = started_s + (0 if deadlines.files else 1 + deadlines.scanning_s(scans))
 
         def give_up() -> str | None:
+            self._recorder.catch_up()
             if self._orders.waiting and time.monotonic() > due_s:
                 return "another command came before the spectrum did"
             overdue = f"no spectrum came within {patience_s:.0f} s"

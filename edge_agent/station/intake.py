@@ -8,34 +8,21 @@ from functools import partial
 
 import msgspec
 
-from edge_agent.messages import (
-    Command,
-    Name,
-    Query,
-    Reply,
-    TopicLevel,
-    Trigger,
-    TriggerKind,
-)
-from edge_agent.messages.requests import MAX_REQUEST_BYTES
+from edge_agent.install.orders import split
+from edge_agent.messages import Command, Query, Reply, Trigger, TriggerKind
+from edge_agent.messages.requests import MAX_REQUEST_BYTES, UNREADABLE, sender_of
 from edge_agent.station.orders import Order, Orders
 from edge_agent.station.worker import Worker
 
 log = logging.getLogger(__name__)
 
 _REMEMBERED_COMMANDS = 4096
-_MOST_COMMANDS, _MOST_TRIGGERS, _MOST_QUERIES, _MOST_MODELS = 100, 10_000, 100, 4
+_MOST_QUERIES, _MOST_MODELS = 100, 4
 _LOG_EVERY_S = 10.0
 _BUSY = "The station is busy. Ask again later."
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _decode_command: Callable[[bytes], Command] = msgspec.json.Decoder(Command).decode
 _decode_query: Callable[[bytes], Query] = msgspec.json.Decoder(Query).decode
-
-
-class _Sender(msgspec.Struct):
-    client: TopicLevel
-    id: Name = ""
 
 
 class Intake:
@@ -53,7 +40,7 @@ class Intake:
         self.refused = 0
         self._send, self._answer, self._serve_install = send, answer, install
         self._trigger, self._orders, self._desk = trigger, orders, desk
-        self._replies: dict[tuple[str | None, str], list[Reply]] = {}
+        self._recent: dict[tuple[str | None, str], tuple[Command, list[Reply]]] = {}
         self._models: list[bytes] = []
         self._logged_s = -math.inf
 
@@ -63,7 +50,7 @@ class Intake:
                 self._models.append(payload)
                 self._desk.submit(self._install)
             else:
-                self._refuse(*_sender(payload[:MAX_REQUEST_BYTES].partition(b"\n")[0]), _BUSY)
+                self._refuse(*sender_of(split(payload)[0]), _BUSY)
             return
         if not payload:  # someone cleared a retained request
             return
@@ -72,8 +59,8 @@ class Intake:
             return
         try:
             request = _decode_command(payload) if kind == "command" else _decode_query(payload)
-        except _UNREADABLE as error:
-            self._refuse(*_sender(payload), f"The {kind} is malformed: {error}.")
+        except UNREADABLE as error:
+            self._refuse(*sender_of(payload), f"The {kind} is malformed: {error}.")
             return
         now_ms = time.time() * 1000
         if request.expires is not None and request.expires < now_ms:
@@ -87,16 +74,21 @@ class Intake:
             self._desk.submit(partial(self._query, request))
 
     def _command(self, command: Command) -> None:
-        key, is_trigger = (command.client, command.id), isinstance(command, Trigger)
-        if key in self._replies:
-            for reply in self._replies[key]:
+        key = (command.client, command.id)
+        # A retry may bring a later `expires`. With any other change, it is an id used anew.
+        asked = msgspec.structs.replace(command, expires=None)
+        earlier, replies = self._recent.get(key, (None, []))
+        if asked == earlier:
+            for reply in replies:
                 self._reply(command.client, reply)
-        elif is_trigger and self._trigger != "command":
+        elif isinstance(command, Trigger) and self._trigger != "command":
             self._refuse(*key, f"This station's trigger is '{self._trigger}', not 'command'.")
-        elif len(self._orders.waiting) >= (_MOST_TRIGGERS if is_trigger else _MOST_COMMANDS):
+        elif not self._orders.has_room_for(command):
             self._refuse(*key, _BUSY)
         else:
-            given = self._replies[key] = []
+            given: list[Reply] = []
+            self._recent.pop(key, None)
+            self._recent[key] = (asked, given)
 
             def answer(reply: Reply) -> None:
                 if command.client is not None:
@@ -104,8 +96,8 @@ class Intake:
                     self._reply(command.client, reply)
 
             self._orders.add(Order(command, answer))
-            if len(self._replies) > _REMEMBERED_COMMANDS:
-                del self._replies[next(iter(self._replies))]
+            if len(self._recent) > _REMEMBERED_COMMANDS:
+                del self._recent[next(iter(self._recent))]
 
     def _query(self, query: Query) -> None:
         self._reply(query.client, self._answer(query))
@@ -124,11 +116,3 @@ class Intake:
     def _reply(self, client: str | None, reply: Reply) -> None:
         if client is not None:
             self._send(f"reply/{client}", msgspec.json.encode(reply))
-
-
-def _sender(payload: bytes) -> tuple[str | None, str]:
-    try:
-        sender = msgspec.json.decode(payload, type=_Sender)
-    except _UNREADABLE:
-        return None, ""
-    return sender.client, sender.id

@@ -1,12 +1,15 @@
 """What a station knows again after a restart: its choices, references, empty cups and checks."""
 
+import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from edge_agent.journal import Journal
 from edge_agent.monitoring.control_chart import ControlChart
 from edge_agent.photometry.references import StoredReferences
 from spectroscopy.errors import InputError
@@ -39,22 +42,41 @@ def read_remembered(state_dir: Path) -> Remembered:
     return msgspec.convert(fields, Remembered)
 
 
+def _from_audit_trail(journal: Journal) -> Remembered:
+    """What decides an item's grade and labels. Without it, the first product would run unasked."""
+    choices: dict[str, Any] = {}
+    charts: dict[str, ControlChart] = {}
+    with suppress(sqlite3.Error):
+        kinds = ("set", "product", "check")
+        events = [event for kind in kinds for event in journal.events(kind=kind, newest=True)]
+        for event in sorted(events, key=lambda event: event.number):
+            if event.kind == "check":
+                chart = charts.get(product := event.detail["product"], ControlChart())
+                charts[product] = chart.after(event.detail["deviations"], event.time)
+            else:
+                choices = {name: event.detail[name] for name in ("product", "lot", "operator")}
+    return Remembered(charts=charts, **choices)
+
+
 class Memory:
     """`now` is replaced whole, so any thread may read it. `later` runs a job off the loop."""
 
-    def __init__(self, state_dir: Path, later: Callable[[Callable[[], None]], None]) -> None:
+    def __init__(
+        self, state_dir: Path, journal: Journal, later: Callable[[Callable[[], None]], None]
+    ) -> None:
         self._path, self._later = state_dir / FILE_NAME, later
         self._problems: dict[str, str] = {}
+        self._saved: Remembered | None = None
         try:
-            self.now = read_remembered(state_dir)
+            self.now = self._saved = read_remembered(state_dir)
         except msgspec.DecodeError:
             aside = self._path.replace(self._path.with_suffix(f".damaged-{int(time.time())}"))
-            self.now = Remembered()
+            self.now = _from_audit_trail(journal)
+            later(self._save)
             self._problems["state_damaged"] = (
-                f"{self._path} was damaged, and is set aside as {aside.name}. Choose the product, "
-                "take references, teach empty cups and run the check sample again."
+                f"{self._path} was damaged, and is set aside as {aside.name}. Take references "
+                "and teach empty cups again, then confirm the product by choosing it."
             )
-        self._saved = self.now
 
     def change(self, **fields: Any) -> None:
         self.now = msgspec.structs.replace(self.now, **fields)

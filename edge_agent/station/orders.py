@@ -10,6 +10,7 @@ from edge_agent.messages import Command, Reply, Trigger
 
 EDGE = Trigger(id="")
 """A trigger from the timer or the photo-eye."""
+_MOST_COMMANDS, _MOST_TRIGGERS = 100, 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,13 @@ class Orders:
     def __init__(self) -> None:
         self.waiting: deque[Order] = deque()
         self._added = threading.Event()
+
+    def has_room_for(self, command: Command) -> bool:
+        """A queue of triggers must not shut out a change of lot among them."""
+        if isinstance(command, Trigger):
+            return len(self.waiting) < _MOST_TRIGGERS
+        others = sum(not isinstance(order.command, Trigger) for order in self.waiting.copy())
+        return others < _MOST_COMMANDS
 
     def add(self, order: Order) -> None:
         self.waiting.append(order)

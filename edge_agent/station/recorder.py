@@ -18,6 +18,7 @@ from firmware_bridge.instrument import Frame
 from spectroscopy.arrays import Floats
 
 _MOST_OWED = 1000
+_PAID_AT_ONCE = 3
 
 
 class Item(msgspec.Struct, gc=False):
@@ -68,18 +69,16 @@ class Recorder:
         self._start, self._count = secrets.token_hex(8), 0
 
     def add(self, entry: Entry) -> None:
-        if self.owed or entry.reading.unscored:
-            self.in_turn(partial(self._record, entry))
-        else:
-            self._record(entry)
+        self._in_turn(partial(self._record, entry), entry.reading.unscored)
 
     def log(self, kind: str, detail: dict[str, object]) -> None:
         """An audit event, in its place among the results."""
-        self.in_turn(partial(self._journal.log, kind, detail))
+        self._in_turn(partial(self._journal.log, kind, detail))
 
-    def in_turn(self, job: Callable[[], None]) -> None:
+    def _in_turn(self, job: Callable[[], None], put_off: bool = False) -> None:
         self.owed.append(job)
-        if len(self.owed) > _MOST_OWED:
+        # What is owed is in memory only, so it must shrink even on a line that is never idle.
+        for _ in range(len(self.owed) - _MOST_OWED if put_off else _PAID_AT_ONCE):
             self.catch_up()
 
     def catch_up(self) -> None:

@@ -83,7 +83,7 @@ def _run(
         for product, models in zip(settings.product, filed, strict=True)
     ]
     disk, desk = Worker("disk"), Worker("requests")
-    memory = Memory(state_dir, disk.submit)
+    memory = Memory(state_dir, journal, disk.submit)
     bench = Bench(settings, products, memory)
     receipts = Receipts(journal)
 

@@ -117,6 +117,34 @@ def test_bad_requests_are_refused_and_the_station_goes_on(make_rig):
     rig.status(refused_requests=2 * len(junk) + 6)
 
 
+def test_an_id_that_is_used_again_for_another_command_does_not_swallow_it(make_rig):
+    rig = make_rig(ON_COMMAND + MINCE, AskedDevice()).start()
+    for item, lot in enumerate("ABA"):
+        rig.send("set", id="1", lot=lot)
+        for _ in range(2):  # the second is a retry
+            rig.send("trigger", id="2", item=item, expires=time.time() * 1000 + 60_000.5)
+    rig.scan(spectrum(1), item="last")
+    labels = [(result["item"], result["lot"]) for result in rig.heard("result")]
+    assert labels == [("0", "A"), ("1", "B"), ("2", "A"), ("last", "A")]
+    rig.send("trigger", id=7)
+    assert "$.id" in rig.reply("7")["message"]
+
+
+def test_a_damaged_state_file_changes_neither_the_product_nor_a_failed_check(make_rig):
+    sausage = MINCE.replace("mince", "sausage") + "check = { fat = 10 }\n"
+    rig = make_rig(ON_COMMAND + MINCE + sausage, AskedDevice()).start()
+    rig.send("set", product="sausage", lot="L7")
+    rig.send("set", operator="Åsa")
+    rig.scan(spectrum(20), "check")
+    rig.stop()
+    for name in ("station.json", "lock"):
+        (rig.folder / "state" / name).write_bytes(b"\xff" * 2000)
+    for _ in range(2):
+        result = rig.restart().scan(spectrum(1))
+        labels = [result[key] for key in ("product", "lot", "operator", "status")]
+        assert labels == ["sausage", "L7", "Åsa", "invalid"]
+
+
 def test_product_lot_and_operator_change_between_items_and_outlive_a_restart(make_rig):
     sausage = '[[product]]\nname = "sausage"\nmodels = ["fat.onnx"]\ngrades = [{ name = "any" }]\n'
     rig = make_rig(ON_COMMAND + MINCE + sausage, AskedDevice()).start()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.emulators import LineDevice, LoopbackSocket, Scene
+from firmware_bridge.protocols.lines import format_line
 from spectroscopy.axis import Axis
 from tests.rig import MINCE, PATIENT
 from tests.tiny_model import AXIS, spectrum, tiny_model
@@ -44,6 +45,16 @@ def test_every_frame_gets_one_decision_and_one_result_in_order(make_rig, tmp_pat
     assert len({r["id"] for r in results}) == 5
     assert {(m.qos, m.retained) for m in rig.bus.on("/decision")} == {(0, False)}
     rig.status(state="offline")
+
+
+def test_a_burst_of_lines_loses_none_and_shifts_no_count(make_rig):
+    rig = make_rig().start()
+    lines = [format_line(spectrum(number)) for number in range(400)]
+    lines[::50] = [b"\xff,1\n"] * 8
+    rig.emulator.send_bytes(b"".join(lines).replace(b"\n", b",\r\n"))
+    found = {int(r["item"]): r["values"].get("fat") for r in rig.wait("result", 400)}
+    assert found == {n + 1: pytest.approx(n) if n % 50 else None for n in range(400)}
+    assert [d["item"] for d in rig.heard("decision")] == [str(n + 1) for n in range(400)]
 
 
 def test_frames_are_resampled_and_converted_for_each_model(make_rig, tmp_path):
