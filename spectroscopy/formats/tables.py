@@ -71,7 +71,9 @@ def grids(path: Path) -> dict[str, Grid]:
         sheets = {}
         for name in names:
             text = io.StringIO()
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             margin = min((_margin(row) for row in rows), default=0)
             csv.writer(text, delimiter="\t").writerows(map(_cell, row[margin:]) for row in rows)
             sheets[name] = Grid(text.getvalue().encode(), str(path), "\t")
