@@ -44,6 +44,8 @@ class Identity:
     has_lamp: bool = False
     streams: bool = False
     """True if frames come unasked. Otherwise `next_frame` starts each scan."""
+    setup: str = ""
+    """The settings other than the exposure that change its counts, and so need new references."""
 
 
 @dataclass(slots=True, eq=False)

@@ -16,6 +16,8 @@ import serial
 from firmware_bridge.instrument import Instrument, InstrumentError
 from spectroscopy.errors import InputError
 
+BOOT_S = 2.0
+"""Opening its port resets an Arduino, whose bootloader then takes any byte for a command."""
 _CHUNK = 65_536
 _WRITE_TIMEOUT_S = 1.0
 _POLL_S = 0.01
@@ -28,6 +30,8 @@ class Port:
     def __init__(self, name: str, baud: int) -> None:
         self.name = name
         self.baud = baud
+        self.is_socket = name.startswith("socket://")
+        self.opened_s = time.monotonic()
         try:
             if name.startswith(("socket://", "rfc2217://")) and urlsplit(name).port is None:
                 raise ValueError("it has no port number")
@@ -36,7 +40,7 @@ class Port:
             self._serial = serial.serial_for_url(
                 name, baud, timeout=0, write_timeout=patience_s, exclusive=True, do_not_open=True
             )
-            if name.startswith("socket://"):
+            if self.is_socket:
                 # A new connection holds nothing stale, and pyserial would drop its first lines.
                 self._serial.reset_input_buffer = lambda: None  # type: ignore[method-assign]
             self._serial.open()
@@ -50,7 +54,7 @@ class Port:
         except io.UnsupportedOperation:  # a Windows COM port, or a URL such as rfc2217://
             self._descriptor = None
             self._serial.timeout = _POLL_S
-        if name.startswith("socket://") and sys.platform == "linux":
+        if self.is_socket and sys.platform == "linux":
             self._notice_dead_peer()
 
     def _notice_dead_peer(self) -> None:

@@ -63,7 +63,8 @@ class Photometer:
         taken_s: dict[int, float],
     ) -> None:
         self._instrument, self._settings, self._taken_s = instrument, settings, taken_s
-        self._warm_s = time.monotonic() + settings.warm_up_s
+        # With no warm-up, frames that came while the instrument was being opened count too.
+        self._warm_s = time.monotonic() + settings.warm_up_s if settings.warm_up_s else -math.inf
         self._switches_lamp = instrument.identity.has_lamp and settings.lamp_off_for_dark
         self.counts = instrument.identity.signal == "counts"
         self.references = References(settings, stored, instrument, taken_s)

@@ -54,7 +54,8 @@ class StoredReferences(msgspec.Struct, frozen=True, kw_only=True):
 def unit_of(instrument: Instrument) -> str:
     identity = instrument.identity
     channels = len(identity.axis or ())
-    return f"{identity.model}, serial {identity.serial}, {channels} channels, {identity.axis}"
+    unit = f"{identity.model}, serial {identity.serial}, {channels} channels, {identity.axis}"
+    return f"{unit}, {identity.setup}" if identity.setup else unit
 
 
 class References:
@@ -82,7 +83,7 @@ class References:
             if reference is None:
                 self._missing[name] = f"there is no {name} reference"
             elif stored.unit != unit:
-                self._missing[name] = f"the {name} reference was taken on another instrument"
+                self._missing[name] = f"the {name} reference is from another instrument or setup"
             elif not math.isclose(reference.exposure_ms or 0, instrument.exposure_ms or 0):
                 self._missing[name] = f"the {name} reference was taken at another exposure"
             else:

@@ -42,6 +42,8 @@ class Scanner:
         """Whether frames come unasked over a wire, where they can pile up."""
         self.only_listens = isinstance(settings, LineSettings) and not settings.request
         """Whether the instrument cannot be asked for a scan, so that a trigger only drops lines."""
+        self.unsure_lines = settings.unsure_lines if isinstance(settings, LineSettings) else 0
+        """Lines after a command that were, or may have been, exposed before it."""
         self.hold_up_s = 0.25
         """A gap in listening that is long enough to matter to an item's deadline."""
         self.on_change: Callable[[], None] = lambda: None
@@ -137,15 +139,20 @@ class Scanner:
         while len(frames) < count:
             if frames and (reason := give_up()):
                 raise GaveUp(reason)
-            asked = None if frames and self.only_listens else self._ask()
+            # After the first, each next scan is fresh too, and another trigger would drop some.
+            asked = self._ask() if not frames or self._has_own_trigger else None
             frames.append(asked or self.wait_for_frame(give_up))
         return average(frames)
+
+    @property
+    def _has_own_trigger(self) -> bool:
+        """Its trigger pin makes items, which must stay in line while it scans for us."""
+        return self.streams and not self.only_listens
 
     def _ask(self) -> Frame | None:
         with self.handling() as instrument:
             frame = None
-            if self.streams and not self.only_listens:
-                # Its own trigger pin makes items, which must stay in line while it scans for us.
+            if self._has_own_trigger:
                 frame = instrument.fresh_frame(_ANSWER_S + 2 * (instrument.scan_ms or 0) / 1000)
                 if frame is None:
                     raise GaveUp("the instrument did not scan when asked")

@@ -64,6 +64,7 @@ class As7265x(Polled):
             wire.USABLE_COUNTS,
             (wire.STEP_MS, wire.STEP_MS * wire.MOST_STEPS),
             has_lamp=bool(settings.lamps),
+            setup=f"gain {settings.gain:g}, lamps {sorted(set(settings.lamps))}",
         )
         port.write(b"\nATBURST=0\n")
         for _ in port.drain(quiet_s=0.1):

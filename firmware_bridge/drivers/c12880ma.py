@@ -18,15 +18,13 @@ from firmware_bridge.instrument import (
     Site,
     measured,
 )
-from firmware_bridge.port import Port
+from firmware_bridge.port import BOOT_S, Port
 from firmware_bridge.protocols import c12880ma as wire
 from firmware_bridge.protocols.c12880ma import Kind, Packet
 from firmware_bridge.protocols.framing import Deframer
 from firmware_bridge.settings import AxisSettings, DriverSettings, Name, Positive
 from spectroscopy.axis import Axis
 
-# Opening the port resets the board, whose bootloader takes any byte for a command.
-_BOOT_S = 2.0
 _HEARTBEAT_S = 0.25
 
 
@@ -108,7 +106,7 @@ class C12880ma(Polled):
 
     def _await_boot(self) -> None:
         """The firmware announces itself as it starts. A board that was not reset stays silent."""
-        deadline = time.monotonic() + _BOOT_S
+        deadline = time.monotonic() + BOOT_S
         while (left_s := deadline - time.monotonic()) > 0:
             if self._deframer.feed(self._port.read(left_s)):
                 return

@@ -1,5 +1,6 @@
 """Any instrument that prints one line of numbers per spectrum."""
 
+import math
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -15,17 +16,20 @@ from firmware_bridge.instrument import (
     Site,
     measured,
 )
-from firmware_bridge.port import Port
+from firmware_bridge.port import BOOT_S, Port
 from firmware_bridge.protocols.as7265x import BANDS_NM
 from firmware_bridge.protocols.c12880ma import FULL_SCALE
 from firmware_bridge.protocols.lines import GarbledLine, LineSplitter, NumberLine
 from firmware_bridge.settings import AxisSettings, Baud, Count, DriverSettings, Name, Positive
+from spectroscopy.arrays import Floats
 from spectroscopy.axis import Axis
 from spectroscopy.signals import Signal
 
-# Bytes this soon after opening may be the end of a line. USB adapters hold bytes for up to 16 ms.
-_MID_LINE_S = 0.05
+# No byte for this long means that none is on its way: USB adapters hold them for up to 16 ms.
+_SILENCE_S = 0.04
+_BROKEN_NUMBER_S = 1.0
 _REQUEST_TIMEOUT_S = 5.0
+_ADC_CEILINGS = {2.0**bits - 1 for bits in (8, 10, 12, 14, 15, 16, 18, 20, 23, 24)}
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,12 @@ class LineSettings(DriverSettings, frozen=True, kw_only=True, tag="line"):
         if (self.shift or 0) > len(axis.positions()) - 2:
             raise ValueError("`shift` leaves fewer than two channels")
 
+    @property
+    def unsure_lines(self) -> int:
+        """`discard`, if the sketch is known to scan all the time and not just once for an item."""
+        usual = _SKETCHES[self.preset].discard if self.preset else 0
+        return usual if self.discard is None else self.discard
+
     def open(self, site: Site) -> Instrument:
         return Port(self.port, self.baud).hand_to(lambda port: LineInstrument(self, port))
 
@@ -136,10 +146,21 @@ class LineInstrument(Instrument):
         self._frames: deque[Frame] = deque()
         self._stale = sketch.first_lines
         self._asked = False
-        early = port.read(_MID_LINE_S + port.transfer_s(2))
-        self._heard_s = time.monotonic()
-        self._mid_line = bool(early)
+        self._brightest = 0.0
+        self._silence_s = _SILENCE_S + port.transfer_s(2)
+        self._pause = (0, 0.0)
+        """Where the line under way last fell silent, and for how long."""
+        early = port.read(self._silence_s)
+        self._heard_s = self._byte_s = time.monotonic()
+        self._may_be_booting_s = self._heard_s + BOOT_S
+        self._mid_line = bool(early) and not self._is_greeting(early)
         self._take(early)
+
+    def _is_greeting(self, early: bytes) -> bool:
+        """Whether a program sent its first line in one piece: a wire that we cut in on is slow."""
+        port, (line, ended, _) = self._port, early.partition(b"\n")
+        at_once = port.is_socket or self._heard_s - port.opened_s < port.transfer_s(len(line))
+        return bool(ended) and at_once and self._format.starts_whole(line)
 
     def next_frame(self, timeout_s: float) -> Frame | None:
         deadline = time.monotonic() + timeout_s
@@ -154,7 +175,10 @@ class LineInstrument(Instrument):
                 break
             now = time.monotonic()
             if self._timeout_s is not None and now >= self._heard_s + self._timeout_s:
-                raise self._port.silent(f"sent no line for {self._timeout_s:g} s")
+                if not (self._asked and self._heard_s < self._may_be_booting_s):
+                    raise self._port.silent(f"sent no line for {self._timeout_s:g} s")
+                # Its bootloader had the request. Opening the port again would only reset it again.
+                self._asked, self._stale, self._may_be_booting_s = False, 0, -math.inf
             if (timeout_s := deadline - now) <= 0:
                 return None
         return self._frames.popleft()
@@ -166,25 +190,47 @@ class LineInstrument(Instrument):
         if self._request:
             self._stale = int(self._asked)
         else:
-            self._stale = max(self._stale, self._discard, int(self._splitter.mid_line))
+            self._stale = max(self._stale, self._discard, int(self._splitter.pending > 0))
 
     def close(self) -> None:
         self._port.close()
 
     def _take(self, data: bytes) -> None:
         now = time.monotonic()
+        if data:
+            self._byte_s = now
+        elif now - self._byte_s >= self._silence_s:
+            self._pause = (self._splitter.pending, now - self._byte_s)
         for line in self._splitter.feed(data):
             mid_line, self._mid_line = self._mid_line, False
+            pause, self._pause = self._pause, (0, 0.0)
             if not line or line.isspace() or (self._remarks and line.startswith(self._remarks)):
                 continue
-            frames = self._read(line, now, mid_line)
+            frames = self._read_resumed(line, now, mid_line, *pause) if pause[0] else None
+            frames = frames or self._read(line, now, mid_line)
             self._heard_s = now
             if frames:
-                self._asked = False
+                self._asked, self._may_be_booting_s = False, -math.inf
                 if self._stale:
                     self._stale -= 1
                 else:
                     self._frames.extend(frames)
+
+    def _read_resumed(
+        self, line: bytes, now: float, mid_line: bool, place: int, pause_s: float
+    ) -> list[Frame] | None:
+        """If all values came after a silence, what came before it is a line that broke off."""
+        before, after = line[:place], line[place:]
+        if before.isspace() or not self._format.is_whole(after):
+            return None
+        if not self._format.is_whole(line):
+            frames = self._read(after, now, False)
+            if mid_line or b"," not in self._format.commas(before):  # stray bytes are no item
+                return frames
+            return [Frame(None, now, "garbled", "the line broke off"), *frames]
+        if pause_s >= _BROKEN_NUMBER_S:
+            return [Frame(None, now, "garbled", "the line broke off in its first value")]
+        return None
 
     def _read(self, line: bytes, now: float, mid_line: bool) -> list[Frame]:
         try:
@@ -199,11 +245,22 @@ class LineInstrument(Instrument):
             if sketch.prompt and line.startswith(sketch.prompt):
                 self._port.write(b"\n")
                 return []
-            if mid_line:
-                return []
-            if sketch.overflow and sketch.overflow in line:
+            if sketch.overflow and sketch.overflow in line and not mid_line:
                 return [Frame(None, now, "saturated", "the detector is saturated")]
-            return [Frame(None, now, "garbled", str(garbled)) for _ in range(garbled.frames)]
-        if mid_line and not self._format.starts_whole(line):
-            return [Frame(None, now, "garbled", "the port was opened in this line's first value")]
-        return [measured(values[self._shift :][self._order], now, self.identity.full_scale)]
+            items = garbled.frames - mid_line  # the end of a line from before the opening is none
+            return [Frame(None, now, "garbled", str(garbled)) for _ in range(items)]
+        if mid_line:  # nothing shows whether its first value has lost a sign or a digit
+            return [Frame(None, now, "garbled", "the line was under way when the port was opened")]
+        values = values[self._shift :][self._order]
+        return [measured(values, now, self.identity.full_scale or self._ceiling_hit(values))]
+
+    def _ceiling_hit(self, values: Floats) -> float | None:
+        """With no full scale given: a converter's top count, if these counts stop dead at it."""
+        if self.identity.signal != "counts":
+            return None
+        peak = float(values.max())
+        self._brightest = max(self._brightest, peak)
+        if peak < self._brightest or peak not in _ADC_CEILINGS:
+            return None
+        # One pixel can be at a low ceiling by chance.
+        return peak if peak >= 65_535 or np.count_nonzero(values == peak) > 1 else None

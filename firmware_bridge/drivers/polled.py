@@ -9,6 +9,8 @@ from firmware_bridge.instrument import Frame, Instrument
 
 _UNWATCHED_S = 1.0
 _REFRESH_S = 30.0
+_RESTART_S = 0.25
+"""A unit that takes this long over a ping may have restarted meanwhile."""
 
 
 class Polled(Instrument):
@@ -54,8 +56,11 @@ class Polled(Instrument):
             self._collect(0)
         elif time.monotonic() - self._answered_s > _UNWATCHED_S / 2:
             self._keep_fresh()
+            asked_s = time.monotonic()
             self._ping()
             self._answered_s = time.monotonic()
+            if self._answered_s - asked_s > _RESTART_S:
+                self._refreshed_s = -math.inf
         self.trigger()
 
     def _keep_fresh(self) -> None:

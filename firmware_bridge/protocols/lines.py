@@ -9,6 +9,7 @@ from spectroscopy.arrays import Floats
 
 _decode_json = msgspec.json.Decoder(list[float]).decode
 _NUMERALS = b"0123456789+-.eE \t"
+_STRAY_SEPARATORS = 3
 
 
 class GarbledLine(ValueError):
@@ -28,8 +29,9 @@ class LineSplitter:
         self._size = 0
 
     @property
-    def mid_line(self) -> bool:
-        return 0 < self._size <= self.limit
+    def pending(self) -> int:
+        """How many bytes of the next line to come out are there already."""
+        return self._size if self._size <= self.limit else 0
 
     def feed(self, data: bytes) -> list[bytes]:
         *lines, rest = data.split(b"\n")
@@ -81,15 +83,23 @@ class NumberLine:
             # A lost line end fuses two numbers into one, unless a separator trails each line.
             fused = 0 if text.endswith(b",") else 1
             frames, extra = divmod(len(fields) - fused, self.count - fused)
-            if frames > 1 and not extra:
-                raise GarbledLine(f"{frames} lines ran together without a line end", frames)
-            raise GarbledLine(f"the line has {len(fields)} values, and the axis has {self.count}")
+            # Noise makes a few separators. Many more are what is left of a line that was cut.
+            frames += extra > max(_STRAY_SEPARATORS, self.count // 4)
+            reason = f"the line has {len(fields)} values, and the axis has {self.count}"
+            raise GarbledLine(reason, max(frames, 1))
         return np.array([_number(field, place) for place, field in enumerate(fields, 1)])
 
+    def is_whole(self, line: bytes) -> bool:
+        try:
+            self.parse(line)
+        except GarbledLine:
+            return False
+        return True
+
     def starts_whole(self, line: bytes) -> bool:
-        """Whether the first number is written like the second, as one cut short would not be."""
-        first, second = (_outline(field) for field in self.commas(line).split(b",", 2)[:2])
-        return first == second
+        """Whether it is whole, with its first number written like its second, and so not cut."""
+        first, *others = map(_outline, self.commas(line).split(b",", 2)[:2])
+        return others == [first] and self.is_whole(line)
 
 
 def _number(field: bytes, place: int) -> float:

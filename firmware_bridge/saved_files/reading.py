@@ -30,8 +30,6 @@ class Waiting:
     next_try_s: float
     beside: dict[Path, Stamp] = field(default_factory=dict)
     """The files that are read with it, as last seen."""
-    held: bool = False
-    """It was there at the last trigger."""
 
 
 class Reader:

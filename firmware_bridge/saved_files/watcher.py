@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from pathlib import Path
@@ -38,7 +38,8 @@ class FolderWatcher(Instrument):
         self._ledger = Ledger(site.state_dir)
         self._reader = Reader(folder, options, site, self._ledger, settle_s, patience_s)
         self._listed: dict[str, Stamp] = {}
-        self._waiting: dict[str, Waiting] = {}
+        self._waiting = OrderedDict[str, Waiting]()  # a dict slows down as its front is removed
+        self._held: set[Waiting] = set()
         self._next_listing_s = 0.0
         self._reading: tuple[Waiting, Future[list[Frame] | None], float] | None = None
         self._frames: deque[Frame] = deque()
@@ -75,8 +76,7 @@ class FolderWatcher(Instrument):
 
     def trigger(self) -> None:
         self._list(set())
-        for file in self._waiting.values():
-            file.held = True
+        self._held = set(self._waiting.values())
         self._held_frames += self._frames
         self._frames.clear()
 
@@ -100,12 +100,12 @@ class FolderWatcher(Instrument):
         self._next_listing_s = now + max(_POLL_S, 10 * (now - started))
         if listed == self._listed:
             return
-        self._waiting = {name: file for name, file in self._waiting.items() if name in listed}
+        waiting = {name: file for name, file in self._waiting.items() if name in listed}
         for name, stamp in listed.items() - self._listed.items():
             if (name, mark(stamp)) not in finished:
-                self._waiting[name] = Waiting(name, stamp, now, now + self._settle_s)
-        self._waiting = dict(
-            sorted(self._waiting.items(), key=lambda item: (item[1].stamp[0], item[0]))
+                waiting[name] = Waiting(name, stamp, now, now + self._settle_s)
+        self._waiting = OrderedDict(
+            sorted(waiting.items(), key=lambda item: (item[1].stamp[0], item[0]))
         )
         self._listed = listed
 
@@ -113,8 +113,8 @@ class FolderWatcher(Instrument):
         while self._acknowledged:  # a reading that starts after this finds them in the ledger
             self._given.discard(self._acknowledged.popleft())
         now = time.monotonic()
-        due = (file for file in self._waiting.values() if not file.held and file.next_try_s <= now)
-        if file := next(due, None):
+        due = (file for file in self._waiting.values() if file.next_try_s <= now)
+        if file := next((file for file in due if file not in self._held), None):
             reading = _in_background(lambda: self._reader.frames(file))
             self._reading = (file, reading, now + _READING_S)
 
@@ -126,7 +126,7 @@ class FolderWatcher(Instrument):
                 raise self._unreachable(f"reading {file.name} does not end")
             return
         self._reading = None
-        if (frames := reading.result()) is None or file.held:
+        if (frames := reading.result()) is None or file in self._held:
             return
         if self._waiting.get(file.name) is not file:  # it changed, or went, meanwhile
             return
@@ -136,8 +136,8 @@ class FolderWatcher(Instrument):
             if frame.saved and frame.saved.receipt not in self._given:
                 self._given.add(frame.saved.receipt)
                 self._frames.append(frame)
-        for other in self._waiting.values() if self._frames else ():
-            other.held = False
+        if self._frames:
+            self._held.clear()
 
     def _unreachable(self, cause: str) -> InstrumentError:
         return InstrumentError(

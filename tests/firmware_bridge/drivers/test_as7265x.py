@@ -4,7 +4,7 @@ import pytest
 
 from firmware_bridge.emulators import As7265xDevice, Emulator
 from firmware_bridge.protocols.as7265x import parse_bands
-from tests.firmware_bridge.rigs import PATIENCE_S, opened, scene
+from tests.firmware_bridge.rigs import PATIENCE_S, opened, scene, wait_until
 
 # The data sheet's order, with each channel reading its own wavelength.
 REPLY = b"610, 680, 730, 760, 810, 860, 560, 585, 645, 705, 900, 940, 410, 435, 460, 485, 510, 535"
@@ -36,3 +36,19 @@ def test_only_the_chosen_lamps_shine_and_each_reading_is_a_new_conversion():
     # One conversion takes two periods of 28 ms, and one may have just begun at the trigger.
     assert device.asked_s[1] - triggered_s >= 4 * 0.028
     assert device.asked_s[2] - triggered_s >= 6 * 0.028
+
+
+def test_a_sensor_that_restarts_between_items_gets_its_settings_back():
+    device = As7265xDevice(scene(18))
+    with Emulator(device) as emulator, opened(emulator.settings) as instrument:
+        instrument.fresh_frame(PATIENCE_S)
+        answer = device.receive
+
+        def restart(data):
+            device.receive, device.registers[b"ATGAIN"] = answer, 1
+            return []
+
+        device.receive = restart
+        wait_until(lambda: instrument.watch() or device.receive is answer)
+        assert instrument.fresh_frame(PATIENCE_S).values.tolist() == device.scene.dark.tolist()
+        assert device.registers[b"ATGAIN"] == 2

@@ -26,16 +26,22 @@ PLAIN = {
 TRIAD = {"driver": "line", "port": "loop://", "preset": "sparkfun-triad"}
 
 
-def read(settings, sent, while_opening=b""):
+def read(settings, sent, while_opening=b"", baud=10**9):
     """pyserial's loop:// has no descriptor, so this also takes the path of a Windows COM port."""
     port = Port("loop://", 10**9)
     port.write(while_opening)
+    port.baud = baud
     instrument = LineInstrument(msgspec.convert(settings, InstrumentSettings), port)
     frames = []
     for start in range(0, len(sent) + 1, 1000):
         port.write(sent[start : start + 1000])
-        frames += iter(lambda: instrument.next_frame(0), None)
-    return instrument, [frame.fault or frame.values.tolist() for frame in frames]
+        frames += waiting(instrument)
+    return instrument, frames
+
+
+def waiting(instrument):
+    frames = iter(lambda: instrument.next_frame(0), None)
+    return [frame.fault or frame.values.tolist() for frame in frames]
 
 
 def test_each_complete_line_is_one_frame_from_the_first():
@@ -43,15 +49,43 @@ def test_each_complete_line_is_one_frame_from_the_first():
     assert frames == ["garbled", [1, 2, 3], [4, 5, 6], "garbled", "garbled", "garbled", [7, 8, 9]]
 
 
-@pytest.mark.parametrize("cut", range(1, 19))
+@pytest.mark.parametrize("cut", range(1, 16))
 def test_a_port_opened_anywhere_in_a_line_gives_no_wrong_values(cut):
-    line = b"-12.5,-12.25,-13.5\n"
+    line = b"-12.5,9.25,13.5\n"
     _, frames = read(PLAIN, line, while_opening=line[cut:])
-    assert frames == ["garbled"] * (cut < 5) + [[-12.5, -12.25, -13.5]]
+    assert frames == ["garbled"] * (cut < 5) + [[-12.5, 9.25, 13.5]]
 
 
-def test_a_whole_line_that_comes_while_the_port_opens_is_kept():
-    assert read(PLAIN, b"", while_opening=b"2.5,2.6,2.7\n")[1] == [[2.5, 2.6, 2.7]]
+def test_a_line_that_comes_whole_and_quicker_than_a_wire_while_the_port_opens_is_kept():
+    assert read(PLAIN, b"", b"2.5,2.6,2.7\n", baud=1)[1] == [[2.5, 2.6, 2.7]]
+    assert read(PLAIN, b"", b".5,2.6,2.7\n", baud=1)[1] == ["garbled"]
+    assert read(PLAIN, b"2.7\n", b"2.5,2.6,", baud=1)[1] == ["garbled"]
+
+
+@pytest.mark.parametrize(
+    ("before", "silence_s", "after", "frames"),
+    [
+        (b"1,2", 0.1, b"4,5,6", ["garbled", [4, 5, 6]]),
+        (b"1,2,3", 0.1, b"4,5,6", ["garbled", [4, 5, 6]]),
+        (b"\x00\xff", 0.1, b"4,5,6", [[4, 5, 6]]),
+        (b"1", 0.1, b"4,5,6", [[14, 5, 6]]),
+        (b"1", 2, b"4,5,6", ["garbled"]),
+        (b"4,", 60, b"5,6", [[4, 5, 6]]),
+    ],
+)
+def test_a_line_that_breaks_off_does_not_spoil_the_next(before, silence_s, after, frames):
+    instrument, _ = read(PLAIN, before)
+    instrument._byte_s -= silence_s
+    assert instrument.next_frame(0) is None
+    instrument._port.write(after + b"\n")
+    assert waiting(instrument) == frames
+
+
+def test_counts_that_stop_at_a_converters_top_are_saturated_with_no_full_scale_given():
+    sent = b"9,1023,1023\n9,1023,9\n9,2000,2000\n9,1023,1023\n9,65535,9\n"
+    frames = read(PLAIN | {"signal": "counts"}, sent)[1]
+    assert [frame == "saturated" for frame in frames] == [True, False, False, False, True]
+    assert "saturated" not in read(PLAIN, sent)[1]
 
 
 def test_input_without_line_ends_is_one_garbled_frame():
@@ -101,6 +135,18 @@ def test_an_instrument_that_must_be_asked_is_asked_once_for_each_frame():
         for row in rows:
             assert instrument.fresh_frame(PATIENCE_S).values.tolist() == row.tolist()
         assert emulator.scans == 4
+
+
+def test_a_request_that_the_bootloader_swallowed_is_sent_again(monkeypatch):
+    monkeypatch.setattr("firmware_bridge.drivers.line.BOOT_S", PATIENCE_S)
+    device = Answering(Scene(np.ones(3)), Axis(np.arange(3.0)), "counts")
+    answers = [lambda data: [], device.receive, lambda data: []]
+    device.receive = lambda data: answers.pop(0)(data)
+    asking = {"request": "SPEC.READ?\n", "timeout_s": 0.3}
+    with Emulator(device) as emulator, opened(emulator.settings | asking) as instrument:
+        assert instrument.fresh_frame(PATIENCE_S).values.tolist() == [1, 1, 1]
+        with pytest.raises(InstrumentError, match="sent no line"):
+            instrument.fresh_frame(PATIENCE_S)
 
 
 def test_a_server_that_talks_at_once_loses_no_line(monkeypatch):

@@ -45,7 +45,7 @@ def test_a_field_that_is_no_finite_number_is_named(middle):
     [
         (b"1,2,3", 1),
         (b"1,2,3,4,5", 1),
-        (b"1,2,3,4,5,6,7,8", 1),
+        (b"1,2,3,4,5,6", 1),
         (b"1,2,3,41,2,3,4", 2),
         (b"1,2,3,4\r1,2,3,4\r", 2),
         (b"1,2,3,4,1,2,3,4,", 2),
@@ -55,6 +55,13 @@ def test_a_field_that_is_no_finite_number_is_named(middle):
 def test_lines_that_ran_together_count_as_that_many_frames(line, frames):
     with pytest.raises(GarbledLine) as garbled:
         NumberLine(4).parse(line)
+    assert garbled.value.frames == frames
+
+
+@pytest.mark.parametrize(("surplus", "frames"), [(1, 1), (25, 1), (26, 2), (98, 2), (150, 3)])
+def test_the_rest_of_a_cut_line_counts_and_a_few_stray_separators_do_not(surplus, frames):
+    with pytest.raises(GarbledLine) as garbled:
+        NumberLine(100).parse(b"5," * (99 + surplus) + b"5")
     assert garbled.value.frames == frames
 
 
