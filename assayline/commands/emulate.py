@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from assayline.commands._output import remark
+from assayline.commands._output import deliver, refuse_overwriting, remark
 from assayline.commands._reading import EXISTING, reading_options
 from spectroscopy.errors import InputError, choices
 
@@ -32,6 +32,7 @@ INSTRUMENTS = (
 FAULTS: tuple[Any, ...] = ("noise", "cut", "drop", "saturation", "silence", "drift", "unplug")
 _VIEWS: tuple[Any, ...] = ("dark", "white", "samples")
 _LAST_READ_S = 1.0
+_IN_THE_DARK = "\n[references]\nleast_light = 0\n"
 
 
 @click.command("emulate")
@@ -70,6 +71,11 @@ _LAST_READ_S = 1.0
 @click.option(
     "--every", type=click.IntRange(1), default=10, show_default=True, help="Scans between faults."
 )
+@click.option(
+    "--table",
+    type=click.Path(path_type=Path),
+    help="Only save the spectra as a station would measure them, to train its model on.",
+)
 @reading_options
 def command(
     data: tuple[Path, ...],
@@ -80,6 +86,7 @@ def command(
     number: int | None,
     faults: tuple[Any, ...],
     every: int,
+    table: Path | None,
     reading: "ReadOptions",
 ) -> None:
     """Play a table of spectra as an instrument, over and over.
@@ -88,8 +95,9 @@ def command(
     a row's id to choose what the instrument sees, or the name of a fault to cause it.
     """
     from firmware_bridge.emulators import Emulator, LoopbackSocket, PseudoTerminal
-    from firmware_bridge.emulators.replay import DEVICES, cause_in_turn
+    from firmware_bridge.emulators.replay import cause_in_turn, replay_as
     from spectroscopy.formats import read_spectra
+    from spectroscopy.formats.writing import spectra_csv
 
     if link and number is not None:
         raise InputError("--link names a pseudo-terminal, and --socket replaces it. Give one.")
@@ -99,9 +107,16 @@ def command(
     remark(spectra.notes)
     if spectra.signal is None:
         remark([f"Taking {spectra.source} for absorbance; if it is not, give --signal."])
-    device = DEVICES[instrument](spectra)
+    replay = replay_as(instrument, spectra)
+    if table:
+        refuse_overwriting(table, spectra.files)
+        deliver(spectra_csv(replay.measured), table)
+        return
+    if replay.path_share < 1:
+        thinned = f"The samples are too dark for it, so are {replay.path_share:.0%} as thick."
+        remark([f"{thinned} Train the station's model on the file that --table saves."])
     wire = PseudoTerminal(link) if link else None if number is None else LoopbackSocket(number)
-    emulator = Emulator(device, rate=rate or None, count=count, wire=wire)
+    emulator = Emulator(replay.device, rate=rate or None, count=count, wire=wire)
     if faults:
         cause_in_turn(emulator, faults, every)
     with contextlib.suppress(KeyboardInterrupt), emulator:
@@ -109,7 +124,7 @@ def command(
         if sys.platform != "win32":  # a background job that reads the terminal is stopped
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)
         threading.Thread(target=_obey, args=(emulator, spectra.ids), daemon=True).start()
-        click.echo(emulator.toml, nl=False)
+        click.echo(emulator.toml + (_IN_THE_DARK if replay.dark else ""), nl=False)
         remark([f"Playing {len(spectra)} spectra on {emulator.port}. Ctrl-C stops."])
         while not emulator.wait(0.5):
             pass

@@ -14,9 +14,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import assayline
 from assayline.cli import main
 from assayline.commands import emulate
+from edge_agent.photometry.photometer import Photometer, switch_on
+from edge_agent.photometry.references import ReferenceSettings, StoredReferences
 from firmware_bridge.emulators import Emulator, replay
 from firmware_bridge.instrument import InstrumentError
 from spectroscopy.axis import Axis
+from spectroscopy.formats import read_spectra
 from spectroscopy.spectra import Spectra
 from tests.firmware_bridge.rigs import PATIENCE_S, opened
 
@@ -41,7 +44,7 @@ def meat_rows():
 
 
 def test_the_lists_in_the_help_are_the_real_ones():
-    assert tuple(replay.DEVICES) == emulate.INSTRUMENTS
+    assert replay.INSTRUMENTS == emulate.INSTRUMENTS
     assert {name for part in get_args(replay.Fault) for name in get_args(part)} == {*emulate.FAULTS}
 
 
@@ -72,14 +75,14 @@ def test_typed_commands_choose_the_row_and_cause_faults(tmp_path):
     assert not link.is_symlink()
 
 
-@pytest.mark.parametrize("name", [name for name in replay.DEVICES if name != "line"])
+@pytest.mark.parametrize("name", replay.INSTRUMENTS[1:])
 def test_counts_and_references_give_the_tables_spectrum_back(name):
     def absorbance(nm):
         return 0.4 + 0.2 * np.sin(nm / 90)
 
     nm = np.arange(400.0, 1000.0)
     table = Spectra(absorbance(nm)[None], Axis(nm, "nm"), ("a",), signal="absorbance")
-    with Emulator(replay.DEVICES[name](table), rate=200) as emulator:
+    with Emulator(replay.replay_as(name, table).device, rate=200) as emulator:
         quick = {"exposure_ms": 14, "gain": 64} if name == "as7265x" else {}
         with opened(emulator.settings | quick) as instrument:
             if instrument.identity.has_lamp:
@@ -93,12 +96,38 @@ def test_counts_and_references_give_the_tables_spectrum_back(name):
     assert_allclose((sample - dark) / (white - dark), expected, atol=1e-3)  # 10 bits, rounded
 
 
+@pytest.mark.parametrize("name", ["line-counts", "groupgets", "c12880ma", "ocean-sts"])
+def test_the_dark_meat_table_is_measured_as_the_saved_table_says(name, tmp_path):
+    saving = ["emulate", str(MEAT), "--as", name, "--table", str(tmp_path / "seen.csv")]
+    assert CliRunner().invoke(main, saving).exit_code == 0
+    saved, meat = read_spectra(tmp_path / "seen.csv"), read_spectra(MEAT)
+    assert (saved.signal, saved.column("fat")) == ("absorbance", meat.column("fat"))
+    played = replay.replay_as(name, meat)
+    assert played.dark == (name == "line-counts")
+    darkest = int(meat.values.mean(axis=1).argmax())
+    with Emulator(played.device, rate=200) as emulator, opened(emulator.settings) as instrument:
+        switch_on(instrument, ReferenceSettings(), StoredReferences())
+        settings = ReferenceSettings(least_light=0) if played.dark else ReferenceSettings()
+        photometer = Photometer(instrument, settings, StoredReferences(), {})
+
+        def scan(view):
+            emulator.show(view)
+            return instrument.fresh_frame(PATIENCE_S)
+
+        photometer.take_dark(lambda _: scan("dark"), 1)
+        photometer.take_white(lambda _: scan("white"), 1, new_lamp=False)
+        assert_allclose(photometer.spectrum(scan(darkest), "absorbance"), saved.values[darkest])
+    thinned = played.path_share * meat_rows()[:, [0, -1]]
+    assert_allclose(saved.values[:, [0, -1]], thinned, atol=0.005)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--as", "as7265x"], "the AS7265x measures 410 to 940 nm"),
         (["--fault", "drift"], "need detector counts"),
         (["--link", MEAT], "File exists"),
+        (["--table", MEAT], "is also an input"),
     ],
 )
 def test_a_mistake_is_one_message(options, message):
