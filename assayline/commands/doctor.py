@@ -17,7 +17,7 @@ _INDENT = 25
 def command(station: Path | None) -> None:
     """List the serial ports, and check a station file from the instrument to the broker.
 
-    It takes a few scans, and publishes an empty JSON object on each of the station's topics.
+    It takes a few scans, and publishes an empty message on each of the station's topics.
     The exit status is 1 if a check failed.
     """
     from edge_agent.doctor import examine, list_ports

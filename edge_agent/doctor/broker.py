@@ -1,36 +1,56 @@
 """Whether the broker lets the station in, and lets it publish."""
 
+import contextlib
 import queue
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from edge_agent.doctor.finding import Finding
-from edge_agent.mqtt.connection import Connection
+from edge_agent.messages import Status
+from edge_agent.mqtt.connection import Connection, Message
 from edge_agent.station.settings import StationFile
 from spectroscopy.errors import InputError
 
 _RIGHTS = "publish rights"
-_TOPICS = ("decision", "result", "status", "alarm", "spectrum", "reply/doctor", "claim")
-# MQTT has no way to ask without publishing. This is not retained, and names no run and no item.
-_PROBE = b"{}"
+# By the time that the first is acknowledged, a retained status has arrived.
+_TOPICS = ("claim", "reply/doctor", "spectrum", "alarm", "status", "result", "decision")
+# MQTT has no way to ask without publishing. This is not retained, and parses as nothing.
+_PROBE = b""
+_LEFT_ALONE = Finding(
+    _RIGHTS, "skipped", "A station of this name is running, so its topics are left alone."
+)
 _ANSWER_S = 10
 
 
 def check_broker(settings: StationFile, folder: Path, running: bool) -> Iterator[Finding]:
+    root, live = f"assayline/{settings.station.name}/", threading.Event()
+
+    def hear(status: Message) -> None:
+        with contextlib.suppress(msgspec.DecodeError):
+            if msgspec.json.decode(status.payload, type=Status).state != "offline":
+                live.set()
+
     try:
-        with Connection(settings.mqtt, folder, name="assayline-doctor") as connection:
+        with Connection(
+            settings.mqtt,
+            folder,
+            subscribe=[f"{root}status"],
+            on_message=hear,
+            name="assayline-doctor",
+        ) as connection:
             connection.require()
             yield Finding("broker", "ok", f"{connection.access} speaks MQTT {connection.protocol}.")
-            if running:
-                yield Finding(_RIGHTS, "skipped", "The station raises an alarm if it is denied.")
-            else:
-                yield _check_rights(connection, f"assayline/{settings.station.name}/")
+            yield _LEFT_ALONE if running else _check_rights(connection, root, live)
     except InputError as error:
         yield Finding("broker", "failed", str(error))
         yield Finding(_RIGHTS, "skipped", "It needs the broker.")
 
 
-def _check_rights(connection: Connection, root: str) -> Finding:
+def _check_rights(connection: Connection, root: str, live: threading.Event) -> Finding:
+    """`live` is set if the station runs elsewhere: a line that counts messages would slip."""
     if connection.protocol != "5":
         return Finding(
             _RIGHTS,
@@ -41,6 +61,8 @@ def _check_rights(connection: Connection, root: str) -> Finding:
     answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
     denied = []
     for topic in _TOPICS:
+        if live.is_set():
+            return _LEFT_ALONE
         connection.publish(root + topic, _PROBE, on_ack=answers.put)
         try:
             if answers.get(timeout=_ANSWER_S):

@@ -16,6 +16,7 @@ from edge_agent.station.deadlines import Deadlines
 from edge_agent.station.memory import Remembered
 from edge_agent.station.settings import StationFile
 from edge_agent.systemd import Watchdog
+from firmware_bridge.drivers.line import LineSettings
 from firmware_bridge.instrument import Frame, Instrument, Site
 from spectroscopy.errors import InputError
 
@@ -107,6 +108,10 @@ class _Visit:
         seen += f", which is {high / full_scale:.0%} of full scale." if full_scale else "."
         if full_scale and high - low <= _FAINT_SHARE * full_scale and high < full_scale / 4:
             fix = "That is hardly any light. Check the lamp, and put the white tile in view."
+            return Finding(_SIGNAL, "warning", f"{seen} {fix}")
+        line = self._settings.instrument
+        if isinstance(line, LineSettings) and line.signal == "counts" and not full_scale:
+            fix = "Set `full_scale`: a detector that saturates below its converter's top is missed."
             return Finding(_SIGNAL, "warning", f"{seen} {fix}")
         return Finding(_SIGNAL, "ok", seen)
 

@@ -10,9 +10,9 @@ from assayline.cli import main
 from edge_agent.doctor import examine, list_ports
 from edge_agent.install.shelf import Install, Placed, Shelf
 from firmware_bridge.emulators import C12880maDevice
-from tests.broker import Broker
+from tests.broker import Broker, wait_until
 from tests.firmware_bridge.rigs import scene
-from tests.rig import MINCE, Rig
+from tests.rig import MINCE, Rig, line_device
 from tests.tiny_model import AXIS, tiny_model
 
 ORDER = [
@@ -20,12 +20,6 @@ ORDER = [
     *("broker", "publish rights"),
 ]
 ON_COMMAND = '[trigger]\nkind = "command"\ndeadline_ms = 60000\n' + MINCE
-
-
-class Examined(Rig):
-    def heard(self, topic):
-        """Without the doctor's probes, which are no station messages."""
-        return [payload for payload in super().heard(topic) if payload]
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +31,7 @@ def broker():
 @pytest.fixture
 def rig(tmp_path, broker):
     device = C12880maDevice(scene(288), coefficients=(800, 1))
-    with contextlib.closing(Examined(tmp_path, broker, ON_COMMAND, device)) as rig:
+    with contextlib.closing(Rig(tmp_path, broker, ON_COMMAND, device)) as rig:
         rig.emulator.show(0)
         yield rig
 
@@ -54,7 +48,8 @@ def test_a_new_station_lacks_only_references_and_is_then_in_order(rig):
     assert first.exit_code == 1 and first.output.count("failed") == 1
     assert "There is no dark reference" in first.output
     assert not (rig.folder / "state").exists()
-    assert rig.bus.wait("/decision") == [{}]
+    wait_until(lambda: rig.bus.on("/decision"))
+    assert {message.payload for message in rig.bus.heard} == {b""}
 
     rig.start()
     rig.emulator.show("white")
@@ -70,6 +65,18 @@ def test_a_new_station_lacks_only_references_and_is_then_in_order(rig):
         "has expired"
         in found(rig, "[trigger]", "[references]\nvalid_min = 1e-6\n[trigger]")["references"]
     )
+
+
+@pytest.mark.parametrize(("state", "verdict"), [("ready", "skipped"), ("offline", "ok")])
+def test_a_station_that_runs_elsewhere_keeps_its_topics_and_its_status(rig, broker, state, verdict):
+    rig.emulator.unplug()
+    root = f"assayline/{rig.name}/"
+    rig.bus.publish(root + "status", {"state": state}, retain=True)
+    assert found(rig)["publish rights"].startswith(verdict)
+    rig.bus.publish(root + "last", b"")
+    wait_until(lambda: rig.bus.on("/last"))
+    assert bool(rig.bus.on("/decision") or rig.bus.on("/result")) == (state == "offline")
+    assert broker.subscribe(root + "status").wait("/status") == [{"state": state}]
 
 
 def test_an_absent_instrument_leaves_the_broker_still_checked(rig):
@@ -105,16 +112,21 @@ def test_the_model_that_would_run_is_held_against_the_axis(rig):
 
 
 def test_a_wrong_channel_count_is_named(tmp_path, broker):
-    with contextlib.closing(Examined(tmp_path, broker, rate=50)) as rig:
+    with contextlib.closing(Rig(tmp_path, broker, rate=50)) as rig:
         level = found(rig, "count = 10", "count = 12")["signal level"]
     assert level.startswith("failed: The line has 10 values, and the axis has 12.")
+
+
+def test_counts_with_no_full_scale_get_a_warning(tmp_path, broker):
+    with contextlib.closing(Rig(tmp_path, broker, device=line_device("counts"), rate=50)) as rig:
+        assert "Set `full_scale`" in found(rig)["signal level"]
 
 
 def test_a_saved_file_is_checked_and_left_for_the_station(tmp_path, broker):
     (tmp_path / "in").mkdir()
     np.savetxt(tmp_path / "in" / "a.txt", np.c_[AXIS, AXIS / 1000], fmt="%.3f")
     folder = '[instrument]\ndriver = "folder"\npath = "in"\nsettle_s = 0.01\n'
-    with contextlib.closing(Examined(tmp_path, broker, instrument=folder)) as rig:
+    with contextlib.closing(Rig(tmp_path, broker, instrument=folder)) as rig:
         assert found(rig)["models"].startswith("ok")
     assert not (tmp_path / "state").exists()
 
