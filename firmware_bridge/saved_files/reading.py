@@ -3,7 +3,9 @@
 import hashlib
 import os
 import time
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from spectroscopy.axis import Axis, Resampler
 from spectroscopy.card import Card
 from spectroscopy.errors import InputError
 from spectroscopy.formats import ReadOptions, companions, is_measurement, read_for, read_spectra
+from spectroscopy.formats.roles import may_be_reference
 from spectroscopy.spectra import Spectra
 
 _TAIL = 256
@@ -47,13 +50,24 @@ class Reader:
         given = (options.dark, options.white, options.reference)
         self._references = [path for path in given if path is not None]
         self._usual_channels, self._usually_ends_line = 0, False
+        self._candidates: dict[Path, tuple[Path, ...]] = {}
+
+    def know(self, names: Iterable[str]) -> None:
+        """Take in a new listing, so that no file's references need a listing of their own."""
+        candidates = defaultdict(list)
+        for name in names:
+            if may_be_reference(name.rpartition("/")[2]):
+                path = self._folder / name
+                candidates[path.parent].append(path)
+        self._candidates = {folder: tuple(paths) for folder, paths in candidates.items()}
 
     def _is_item(self, name: str) -> bool:
         path = self._folder / name
         return is_measurement(path) and path.resolve() not in map(Path.resolve, self._references)
 
     def _stamps_beside(self, name: str) -> dict[Path, Stamp]:
-        files = (*companions(self._folder / name), *self._references)
+        own = self._folder / name
+        files = (*companions(own, self._candidates.get(own.parent, ())), *self._references)
         return {path: stamp(path) for path in files if path.exists()}
 
     def frames(self, file: Waiting) -> list[Frame] | None:
@@ -97,10 +111,9 @@ class Reader:
         return _frames_of(entry, found)
 
     def _read(self, path: Path, card: Card | None) -> Spectra | str:
+        options = replace(self._options, beside=self._candidates.get(path.parent, ()))
         try:
-            return (
-                read_for(card, path, self._options) if card else read_spectra(path, self._options)
-            )
+            return read_for(card, path, options) if card else read_spectra(path, options)
         except InputError as error:
             return str(error)
 

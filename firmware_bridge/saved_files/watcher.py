@@ -40,7 +40,7 @@ class FolderWatcher(Instrument):
         self._listed: dict[str, Stamp] = {}
         self._waiting = OrderedDict[str, Waiting]()  # a dict slows down as its front is removed
         self._held: set[Waiting] = set()
-        self._next_listing_s = 0.0
+        self._listed_s = self._next_listing_s = 0.0
         self._reading: tuple[Waiting, Future[list[Frame] | None], float] | None = None
         self._frames: deque[Frame] = deque()
         self._held_frames: list[Frame] = []
@@ -97,9 +97,15 @@ class FolderWatcher(Instrument):
         except OSError as error:  # a timeout is one too
             raise self._unreachable(error.strerror or "it does not answer") from None
         now = time.monotonic()
-        self._next_listing_s = now + max(_POLL_S, 10 * (now - started))
-        if listed == self._listed:
-            return
+        if listed != self._listed:
+            self._take_in(listed, finished, now)
+        self._listed_s = started
+        self._next_listing_s = now + max(_POLL_S, 10 * (time.monotonic() - started))
+
+    def _take_in(
+        self, listed: dict[str, Stamp], finished: set[tuple[str, str]], now: float
+    ) -> None:
+        self._reader.know(listed)
         waiting = {name: file for name, file in self._waiting.items() if name in listed}
         for name, stamp in listed.items() - self._listed.items():
             if (name, mark(stamp)) not in finished:
@@ -112,11 +118,11 @@ class FolderWatcher(Instrument):
     def _start_reading(self) -> None:
         while self._acknowledged:  # a reading that starts after this finds them in the ledger
             self._given.discard(self._acknowledged.popleft())
-        now = time.monotonic()
-        due = (file for file in self._waiting.values() if file.next_try_s <= now)
+        # Only a listing from after a file has settled is sure to hold its references.
+        due = (file for file in self._waiting.values() if file.next_try_s <= self._listed_s)
         if file := next((file for file in due if file not in self._held), None):
             reading = _in_background(lambda: self._reader.frames(file))
-            self._reading = (file, reading, now + _READING_S)
+            self._reading = (file, reading, time.monotonic() + _READING_S)
 
     def _finish_reading(self, timeout_s: float) -> None:
         assert self._reading is not None

@@ -130,6 +130,23 @@ def test_a_trigger_waits_for_a_newer_file_and_loses_none_of_the_older(inbox):
         assert take(instrument, 3) == [4, 2, 3]
 
 
+def test_a_backlog_finds_its_references_without_a_listing_for_each_file(inbox, monkeypatch):
+    (inbox / "day").mkdir()
+    for name, counts in {
+        "dark": 100,
+        "white": 900,
+        **{f"s{n}": 300 + n for n in range(20)},
+    }.items():
+        (inbox / "day" / f"{name}.csv").write_text(f"{HEADER}a{f',{counts}' * 5}\n")
+    listings, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listings.append(path) or scandir(path))
+    with watching(inbox, signal="counts") as instrument:
+        firsts = [instrument.next_frame(PATIENCE_S).values[0] for _ in range(20)]
+    assert_allclose(sorted(firsts), (200 + np.arange(20)) / 800)
+    # Each poll lists the folder and its subfolder alike.
+    assert len(listings) == 2 * listings.count(str(inbox))
+
+
 def test_a_folder_that_goes_away_or_hangs_is_an_absent_instrument(inbox, monkeypatch):
     with watching(inbox) as instrument:
         inbox.rmdir()
