@@ -16,6 +16,11 @@ import serial
 from firmware_bridge.instrument import Instrument, InstrumentError
 from spectroscopy.errors import InputError
 
+if sys.platform == "win32":
+    _SetUpError = OSError
+else:
+    from termios import error as _SetUpError  # pyserial lets it through, and it is no OSError
+
 BOOT_S = 2.0
 """Opening its port resets an Arduino, whose bootloader then takes any byte for a command."""
 _CHUNK = 65_536
@@ -48,6 +53,8 @@ class Port:
             raise InputError(f"[instrument] port '{name}' cannot be used: {error}.") from error
         except OSError as error:
             raise _cannot_open(name, error) from error
+        except _SetUpError as error:
+            raise self._unplugged() from error
         self._descriptor: int | None
         try:
             self._descriptor = self._serial.fileno()
@@ -115,7 +122,7 @@ class Port:
     def set_baud(self, baud: int) -> None:
         try:
             self._serial.baudrate = self.baud = baud
-        except OSError as error:
+        except (OSError, _SetUpError) as error:
             raise self._unplugged() from error
 
     def transfer_s(self, size: int) -> float:

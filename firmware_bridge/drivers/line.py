@@ -229,7 +229,8 @@ class LineInstrument(Instrument):
                 return frames
             return [Frame(None, now, "garbled", "the line broke off"), *frames]
         if pause_s >= _BROKEN_NUMBER_S:
-            return [Frame(None, now, "garbled", "the line broke off in its first value")]
+            reason = "a line broke off in its first value, and ran into the next"
+            return [Frame(None, now, "garbled", reason) for _ in range(2)]
         return None
 
     def _read(self, line: bytes, now: float, mid_line: bool) -> list[Frame]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,13 +41,6 @@ def scene(channels):
 def put_on_usb(monkeypatch, *emulators):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "usb_stand_in"), os.pathsep)
     monkeypatch.setenv("EMULATED_STS", os.pathsep.join(emulator.port for emulator in emulators))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def _line():

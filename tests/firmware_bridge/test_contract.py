@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal
 
 from firmware_bridge.drivers import DRIVERS
 from firmware_bridge.instrument import InstrumentError
-from tests.firmware_bridge.rigs import DARK, KINDS, PATIENCE_S, Rig, wait_until
+from tests.broker import wait_until
+from tests.firmware_bridge.rigs import DARK, KINDS, PATIENCE_S, Rig
 
 DAMAGEABLE = [name for name in KINDS if name != "ocean-usb"]  # USB checks and resends by itself
 WIRED = [name for name in KINDS if name != "folder"]

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose
 from assayline.cli import main
 from firmware_bridge.emulators import C12880maDevice, LineDevice, OceanStsDevice, Scene
 from spectroscopy.axis import Axis
-from tests.broker import Broker
+from tests.broker import Broker, wait_until
 from tests.firmware_bridge.board import FirmwareDevice
-from tests.firmware_bridge.rigs import put_on_usb, wait_until
+from tests.firmware_bridge.rigs import put_on_usb
 from tests.needs import shared
 from tests.rig import Rig
 from tests.tiny_model import tiny_model

@@ -4,7 +4,8 @@ import pytest
 
 from firmware_bridge.emulators import As7265xDevice, Emulator
 from firmware_bridge.protocols.as7265x import parse_bands
-from tests.firmware_bridge.rigs import PATIENCE_S, opened, scene, wait_until
+from tests.broker import wait_until
+from tests.firmware_bridge.rigs import PATIENCE_S, opened, scene
 
 # The data sheet's order, with each channel reading its own wavelength.
 REPLY = b"610, 680, 730, 760, 810, 860, 560, 585, 645, 705, 900, 940, 410, 435, 460, 485, 510, 535"

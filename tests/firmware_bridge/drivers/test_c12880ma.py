@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 
 from firmware_bridge.emulators import C12880maDevice, Emulator
 from firmware_bridge.instrument import InstrumentError
-from tests.firmware_bridge.rigs import PATIENCE_S, opened, scene, wait_until
+from tests.broker import wait_until
+from tests.firmware_bridge.rigs import PATIENCE_S, opened, scene
 
 
 def test_the_axis_counts_pixels_from_one_and_closing_puts_the_lamp_out():

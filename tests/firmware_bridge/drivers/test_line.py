@@ -69,7 +69,7 @@ def test_a_line_that_comes_whole_and_quicker_than_a_wire_while_the_port_opens_is
         (b"1,2,3", 0.1, b"4,5,6", ["garbled", [4, 5, 6]]),
         (b"\x00\xff", 0.1, b"4,5,6", [[4, 5, 6]]),
         (b"1", 0.1, b"4,5,6", [[14, 5, 6]]),
-        (b"1", 2, b"4,5,6", ["garbled"]),
+        (b"1", 2, b"4,5,6", ["garbled", "garbled"]),
         (b"4,", 60, b"5,6", [[4, 5, 6]]),
     ],
 )
@@ -171,6 +171,18 @@ def test_a_port_in_use_is_refused():
         pytest.raises(InstrumentError, match="in use by another program"),
     ):
         opened(emulator.settings)
+
+
+def test_a_device_that_vanishes_while_it_is_set_up_is_absent(monkeypatch):
+    termios = pytest.importorskip("termios")
+
+    def vanish(*_):
+        raise termios.error(5, "Input/output error")
+
+    with Emulator(LineDevice(Scene(np.ones(3)), Axis(np.arange(3.0)), "counts")) as emulator:
+        monkeypatch.setattr(termios, "tcflush", vanish)
+        with pytest.raises(InstrumentError, match="disconnected"):
+            opened(emulator.settings)
 
 
 @pytest.mark.parametrize("port", ["sockets://x", "socket://127.0.0.1", "socket://127.0.0.1:x"])
