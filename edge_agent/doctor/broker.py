@@ -56,7 +56,7 @@ def _check_rights(connection: Connection, root: str, live: threading.Event) -> F
             _RIGHTS,
             "warning",
             "Under MQTT 3.1.1 a broker drops a denied message without saying so. Check in its "
-            f"ACL that this login may write to {root}#, or use MQTT 5.",
+            f"ACL that this login may write to {root}# and read {root}result, or use MQTT 5.",
         )
     answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
     denied = []
