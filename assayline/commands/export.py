@@ -45,10 +45,9 @@ def command(
     )
     if selection.since and selection.until and selection.since >= selection.until:
         raise InputError(f"--from {since} is not before --to {until}. Swap them.")
-    if output and output.exists() and (output.samefile(station) or ".sqlite" in output.name):
-        raise InputError(
-            f"{output} is the station's own, and would be lost. Choose another output."
-        )
+    # Not only STATION is at stake: its file, journal and models all lie close together.
+    if output and output.is_file() and output.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        raise InputError(f"{output} is not a table, and would be lost. Choose another output.")
     with open_export(_journal_place(station), selection) as export:
         pages = getattr(export, wanted[0])()
         if output:

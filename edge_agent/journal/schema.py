@@ -1,5 +1,6 @@
 """The journal's tables, and how a file from an earlier release is brought up to date."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Sequence
@@ -98,7 +99,10 @@ def _require_tables(database: sqlite3.Connection) -> None:
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
-    address = f"{path.resolve().as_uri()}?mode=ro"
+    path = path.resolve()
+    # A reader makes a file to share with the writer. A closed journal can do without that.
+    frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    address = f"{path.as_uri()}?mode=ro&immutable={frozen:d}"
     database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
     database.text_factory = _text
     return database

@@ -64,10 +64,10 @@ def read_password(path: Path) -> str:
 
 
 def _split(url: str) -> tuple[str, str, int]:
-    if "@" in url:  # the message must not repeat this URL
+    if "@" in url or "?" in url:  # the message must not repeat this URL
         raise InputError(
-            "The broker's URL holds a login, which would show in logs. Take it out, give the "
-            f"username apart, and put the password in a password file or ${PASSWORD_VARIABLE}."
+            "The broker's URL holds a login or options, which would show in logs. Take them out, "
+            f"give the username apart, and put the password in a file or ${PASSWORD_VARIABLE}."
         )
     try:
         parts = urlsplit(url)

@@ -35,6 +35,8 @@ class StationSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
                 f"the name '{self.name}' cannot be part of a topic. Use up to 64 letters, digits, "
                 "'-', '_' or '.', beginning with a letter or a digit"
             ) from None
+        if self.state_dir.startswith("~"):
+            raise ValueError("`~` is not your home folder here. Write state_dir's path in full")
 
 
 class TriggerSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

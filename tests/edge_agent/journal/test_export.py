@@ -1,6 +1,9 @@
 import csv
 import io
+import os
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,6 +60,24 @@ def test_a_lot_comes_with_its_values_and_its_totals(tmp_path, journal):
     assert table[3]["sample"] == "'=1+1"
     totals = "lot,product,grade,items,percent\nA,mince,lean,3,75.0\nA,mince,regular,1,25.0\n"
     assert done.stderr == export(tmp_path / "state", "--lot", "A", "--totals").stdout == totals
+
+
+def test_a_closed_journal_is_exported_from_a_folder_that_cannot_be_written():
+    with tempfile.TemporaryDirectory() as name:
+        with Journal(folder := Path(name)) as journal:
+            fill(journal, [1, 2])
+        expected = rows(export(folder))
+        for shared in folder.glob("*.sqlite-*"):
+            shared.unlink()
+        folder.chmod(0o555)
+        user = os.getuid()
+        os.setresuid(user or 65534, user or 65534, user)  # root may write anywhere
+        try:
+            done = export(folder)
+        finally:
+            os.setresuid(user, user, user)
+    assert len(expected) == 2
+    assert rows(done) == expected
 
 
 def test_a_target_that_comes_late_or_is_named_like_a_column_gets_its_own(tmp_path, journal):
@@ -125,11 +146,13 @@ def test_totals_over_a_pruned_stretch_say_so(tmp_path):
         ("state", ["--from", "2026-03-02", "--to", "2026-03-01"], "is not before"),
         ("state", ["--spectra", "--lot", "Z"], "no result matches"),
         ("state", ["-o", "state/journal.sqlite"], "would be lost"),
+        ("state", ["-o", "station.toml"], "would be lost"),
     ],
 )
 def test_mistakes_are_explained(tmp_path, monkeypatch, journal, place, options, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "notes.txt").write_text("not a database, " * 20)
+    (tmp_path / "station.toml").write_text("[station]")
     done = export(place, *options)
     assert done.exit_code == 2
     assert message in done.stderr

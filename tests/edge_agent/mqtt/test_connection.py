@@ -127,6 +127,7 @@ def test_a_password_from_a_file_or_the_environment_is_used_and_never_shown(
     ("settings", "message"),
     [
         ({"url": "mqtt://me:s3cret@host"}, "holds a login"),
+        ({"url": "mqtt://127.0.0.1?password=s3cret"}, "holds a login"),
         ({"url": "http://host"}, "not a broker's URL"),
         ({"url": "host:1883"}, "not a broker's URL"),
         ({"url": "mqtt://host:99999"}, "not a broker's URL"),

@@ -63,6 +63,7 @@ def start_and_stop(path):
         ('name = "mince"', "", "product[0]: add the missing key `name`"),
         ("[[product]]", "[product]", "double brackets"),
         ('"line1"', '"line/1"', "'line/1' cannot be part of a topic"),
+        ('"line1"', '"line1"\nstate_dir = "~/state"', "not your home folder"),
         ('"absent"', '"C:\\data"', "single quotes"),
         ("count = 100", 'count = "100"', "instrument.axis.count"),
         ("[mqtt]", '[trigger]\nkind = "timer"\n[mqtt]', "`period_ms`"),
