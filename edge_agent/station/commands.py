@@ -47,10 +47,12 @@ class Commands:
         # Where every line is an item on the conveyor, none may be dropped or go unanswered.
         self._lines_count = settings.trigger.kind == "frame" and scanner.only_listens
         self._on_a_conveyor = settings.trigger.kind in ("gpio", "command")
+        self._unsure_lines = 0
         self.on_change: Callable[[], None] = lambda: None
 
     def obey(self, command: Command) -> Reply:
         message, items = "", []
+        self._unsure_lines = self._scanner.unsure_lines
         try:
             if command.expires is not None and command.expires < time.time() * 1000:
                 raise Unusable("the command expired while it waited its turn")
@@ -202,9 +204,13 @@ class Commands:
             overdue = f"no spectrum came within {patience_s:.0f} s"
             return deadlines.out_of_time(started_s + patience_s, overdue)
 
-        if self._lines_count:
-            return self._scanner.wait_for_frame(give_up)
-        return self._scanner.scan(scans, give_up)
+        if not self._lines_count:
+            return self._scanner.scan(scans, give_up)
+        while self._unsure_lines:  # exposed before the command, so they are ordinary items
+            self._unsure_lines -= 1
+            frame = self._scanner.wait_for_frame(give_up)
+            self._lane.sort(self._lane.next_item(frame, deadlines.item_s()), frame)
+        return self._scanner.wait_for_frame(give_up)
 
     def _scan_aside(self, scans: int, purpose: str) -> Frame:
         """Scans of something that is not an item."""
@@ -217,8 +223,7 @@ class Commands:
         frames = []
         for _ in range(scans):
             frames.append(self._scan(1))
-            at_s = frames[-1].arrived_s
-            item = Item(self._lane.next_name(), at_s, at_s + self._deadlines.item_s())
+            item = self._lane.next_item(frames[-1], self._deadlines.item_s())
             self._lane.pass_unread(item, "empty", f"this frame was taken for {purpose}")
         return average(frames)
 

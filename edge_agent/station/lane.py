@@ -35,6 +35,10 @@ class Lane:
         count = self._counts[prefix] = self._counts.get(prefix, 0) + 1
         return f"{prefix}{count}"
 
+    def next_item(self, frame: Frame, allowed_s: float) -> Item:
+        """For a frame that is its own trigger."""
+        return Item(self.next_name(), frame.arrived_s, frame.arrived_s + allowed_s)
+
     def sort(self, item: Item, frame: Frame) -> None:
         reading = self.read(frame, item.deadline_s)
         outcome = reading.outcome

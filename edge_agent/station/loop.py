@@ -88,8 +88,7 @@ class Loop:
         self._on_order(waiting.popleft())
 
     def _sort_frame(self, frame: Frame) -> None:
-        deadline_s = frame.arrived_s + self._deadlines.item_s()
-        self._lane.sort(Item(self._lane.next_name(), frame.arrived_s, deadline_s), frame)
+        self._lane.sort(self._lane.next_item(frame, self._deadlines.item_s()), frame)
 
     def _on_order(self, order: Order) -> None:
         if isinstance(order.command, Trigger):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jsonschema
 import msgspec
+import numpy as np
 import pytest
 
 from edge_agent.grading.product import ProductSettings
@@ -16,12 +17,16 @@ from edge_agent.grading.rules import GradeSettings
 from edge_agent.messages import Decision, Result, Status
 from edge_agent.messages.schemas import TOPICS, schemas
 from edge_agent.photometry.references import ReferenceSettings
-from edge_agent.station.settings import TriggerSettings
+from edge_agent.station.settings import StationFile, TriggerSettings
+from firmware_bridge.emulators import LineDevice, Scene
+from spectroscopy.axis import Axis
 from tests.broker import wait_until
 from tests.rig import MINCE, ON_COMMAND, AskedDevice
+from tests.test_docs import blocks
 from tests.tiny_model import spectrum
 
 DOCS = Path(__file__).parents[3] / "docs"
+WIDE = np.linspace(850, 1050, 100)
 
 
 def outline(schema):
@@ -64,6 +69,29 @@ def test_every_field_is_documented(page, kinds):
     text = (DOCS / page).read_text("utf-8")
     fields = {field for kind in kinds for field in kind.__struct_fields__}
     assert {field for field in fields if not re.search(f'[`"]{field}[`"]', text)} == set()
+
+
+def toml_blocks():
+    pages = ("station", "sorting-line", "record", "updating-models")
+    found = [block for page in pages for block in blocks(DOCS / f"{page}.md")]
+    return [text for kind, _, text in found if kind == "toml"]
+
+
+def test_the_example_station_file_runs_as_it_is(make_rig, broker):
+    rig = make_rig(device=LineDevice(Scene(np.ones((1, 100))), Axis(WIDE, "nm"), "absorbance"))
+    text = toml_blocks()[0].replace("line1", rig.name).replace("/dev/ttyACM0", rig.emulator.port)
+    rig.path.write_text(text.replace("mqtt://127.0.0.1:1883", broker.url))
+    results = rig.start().feed(*(spectrum(fat, channels=100) for fat in (14, 16)))
+    assert [result["grade"] for result in results] == ["lean", "regular"]
+
+
+def test_every_part_of_a_station_file_that_is_shown_is_valid():
+    whole, *parts = map(tomllib.loads, toml_blocks())
+    assert parts
+    for part in parts:
+        in_product = part.keys() <= set(ProductSettings.__struct_fields__)
+        change = {"product": [whole["product"][0] | part]} if in_product else part
+        msgspec.convert(whole | change, StationFile)
 
 
 def test_the_telegraf_example_names_fields_that_results_have():

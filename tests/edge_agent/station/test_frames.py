@@ -135,6 +135,14 @@ def test_status_counts_items_and_raises_and_clears_drift(make_rig):
     rig.alarm("unfamiliar", active=False)
 
 
+def test_a_command_passes_over_lines_that_were_exposed_before_it(make_rig):
+    rig = make_rig(instrument="discard = 2\n").start()
+    rig.taken("measure", sample="S1", replicates=2)
+    results = rig.feed(*map(spectrum, range(5)))
+    assert [r["sample"] for r in results] == [None, None, "S1", "S1", None]
+    assert [r["item"] for r in results] == ["1", "2", "3", "4", "5"]
+
+
 def test_measure_labels_the_next_frame_and_drops_none(make_rig):
     rig = make_rig().start()
     rig.feed(spectrum(1))
