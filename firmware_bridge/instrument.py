@@ -95,6 +95,8 @@ class Instrument(Protocol):
 
     identity: Identity
     exposure_ms: float | None = None
+    on_nearly_in: Callable[[], None] | None = None
+    """A driver may call it once when most of a frame has come and the rest is still on the wire."""
 
     @property
     def scan_ms(self) -> float | None:

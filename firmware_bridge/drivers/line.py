@@ -29,6 +29,7 @@ from spectroscopy.signals import Signal
 _SILENCE_S = 0.04
 _BROKEN_NUMBER_S = 1.0
 _REQUEST_TIMEOUT_S = 5.0
+_NEARLY_IN = 0.9
 _ADC_CEILINGS = {2.0**bits - 1 for bits in (8, 10, 12, 14, 15, 16, 18, 20, 23, 24)}
 
 
@@ -147,6 +148,7 @@ class LineInstrument(Instrument):
         self._stale = sketch.first_lines
         self._asked = False
         self._brightest = 0.0
+        self._nearly_bytes = math.inf
         self._silence_s = _SILENCE_S + port.transfer_s(2)
         self._pause = (0, 0.0)
         """Where the line under way last fell silent, and for how long."""
@@ -171,6 +173,8 @@ class LineInstrument(Instrument):
             if self._timeout_s is not None:
                 timeout_s = min(timeout_s, self._heard_s + self._timeout_s - time.monotonic())
             self._take(self._port.read(timeout_s))
+            if self._splitter.pending >= self._nearly_bytes and not self._frames:
+                self._announce_line()
             if self._frames:
                 break
             now = time.monotonic()
@@ -182,6 +186,13 @@ class LineInstrument(Instrument):
             if (timeout_s := deadline - now) <= 0:
                 return None
         return self._frames.popleft()
+
+    def _announce_line(self) -> None:
+        self._nearly_bytes = math.inf
+        if rest := self._port.read(0):
+            self._take(rest)
+        elif self.on_nearly_in:
+            self.on_nearly_in()
 
     def trigger(self) -> None:
         for data in self._port.drain():
@@ -211,6 +222,7 @@ class LineInstrument(Instrument):
             self._heard_s = now
             if frames:
                 self._asked, self._may_be_booting_s = False, -math.inf
+                self._nearly_bytes = _NEARLY_IN * len(line)
                 if self._stale:
                     self._stale -= 1
                 else:
@@ -259,7 +271,7 @@ class LineInstrument(Instrument):
         """With no full scale given: a converter's top count, if these counts stop dead at it."""
         if self.identity.signal != "counts":
             return None
-        peak = float(values.max())
+        peak = float(values[values.argmax()])
         self._brightest = max(self._brightest, peak)
         if peak < self._brightest or peak not in _ADC_CEILINGS:
             return None
