@@ -69,6 +69,12 @@ class Lane:
             outcome = Outcome("empty", EMPTY_GRADE)
         return Reading(product, outcome, frame, assay, spectrum)
 
+    def warm_up(self) -> None:
+        """Score the last spectrum again while the next is on the wire, to fill the caches."""
+        reading = self._recorder.latest and self._recorder.latest.reading
+        if reading and reading.assay and reading.spectrum is not None:
+            reading.assay.score(reading.spectrum)
+
     def pass_unread(self, item: Item, status: ItemStatus, reason: str) -> None:
         """An item with no frame of its own still gets its decision and its result."""
         product = self._bench.product

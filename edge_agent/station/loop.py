@@ -145,6 +145,7 @@ class Loop:
     def _connect(self, timeout_s: float) -> None:
         if instrument := self._scanner.connect(timeout_s):
             self._bench.attach(instrument)
+            instrument.on_nearly_in = self._lane.warm_up
             self._lane.begin_run()
             self._scanner.hold_up_s = self._deadlines.item_s() / 2
             self._scanner.announce()

@@ -9,6 +9,8 @@ import pytest
 from firmware_bridge.emulators import LineDevice, LoopbackSocket, Scene
 from firmware_bridge.protocols.lines import format_line
 from spectroscopy.axis import Axis
+from spectroscopy.model import Model
+from tests.broker import wait_until
 from tests.rig import MINCE, PATIENT
 from tests.tiny_model import AXIS, spectrum, tiny_model
 
@@ -55,6 +57,20 @@ def test_a_burst_of_lines_loses_none_and_shifts_no_count(make_rig):
     found = {int(r["item"]): r["values"].get("fat") for r in rig.wait("result", 400)}
     assert found == {n + 1: pytest.approx(n) if n % 50 else None for n in range(400)}
     assert [d["item"] for d in rig.heard("decision")] == [str(n + 1) for n in range(400)]
+
+
+def test_the_model_is_warmed_while_a_line_trickles_in_and_that_leaves_no_trace(
+    make_rig, monkeypatch
+):
+    runs, run = [], Model.run
+    monkeypatch.setattr(Model, "run", lambda model, rows: runs.append(rows) or run(model, rows))
+    rig = make_rig().start()
+    rig.feed(spectrum(12))
+    rig.emulator.send_bytes(format_line(spectrum(21))[:-1] + b"  " * 20)
+    wait_until(lambda: len(runs) == 2)
+    rig.emulator.send_bytes(b"\n")
+    found = [(r["item"], r["grade"]) for r in rig.wait("result", 2)]
+    assert (found, len(runs)) == ([("1", "lean"), ("2", "regular")], 3)
 
 
 def test_frames_are_resampled_and_converted_for_each_model(make_rig, tmp_path):
