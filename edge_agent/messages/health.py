@@ -76,6 +76,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     lost: int | None = None
     """Results that could not be stored."""
     journal_mb: float | None = None
+    journal_max_mb: float | None = None
     disk_free_mb: float | None = None
     needs_references: bool = False
     dark: ReferenceAge | None = None

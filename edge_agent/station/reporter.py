@@ -153,6 +153,7 @@ class Reporter:
             backlog=health.backlog,
             lost=health.lost,
             journal_mb=health.size_mb,
+            journal_max_mb=self._settings.journal.max_mb,
             disk_free_mb=health.disk_free_mb,
             needs_references=references is not None,
             dark=references.age("dark") if references else None,

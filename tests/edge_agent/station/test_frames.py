@@ -142,7 +142,7 @@ def test_status_counts_items_and_raises_and_clears_drift(make_rig):
     assert status["drift"] == pytest.approx(1 / 15, abs=1e-3)
     assert status["items_per_s"] > 0 and status["disk_free_mb"] > 0
     assert 0 < status["latency"]["median_ms"] <= status["latency"]["max_ms"]
-    assert status["alarms"] == []
+    assert (status["alarms"], status["journal_max_mb"]) == ([], 2000)
     rig.feed(*[spectrum(40, spread=2)] * 60)
     rig.alarm("drift")
     rig.alarm("unfamiliar")
