@@ -24,6 +24,7 @@ _COMPRESSION = re.compile(r"[@%A-DF-Za-df-s]|(?<![\d.])[Ee]|[Ee]\d*[Ee]")
 _VALUE = dict(zip("ihgfedcba@ABCDEFGHI", range(-9, 10), strict=True))
 _DIFFERENCE = dict(zip("rqponmlkj%JKLMNOPQR", range(-9, 10), strict=True))
 _REPEAT = dict(zip("STUVWXYZs", range(1, 10), strict=True))
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _TABLES = ("xydata", "xypoints")
 
 _Lines = list[tuple[int, str]]
@@ -90,13 +91,14 @@ def _number(path: Path, labels: dict[str, str], name: str, default: float | None
 
 
 def _spectrum(path: Path, labels: dict[str, str], lines: _Lines) -> Spectra:
+    decimal_comma = any("," in labels.get(name, "") for name in ("firstx", "lastx", "yfactor"))
     if "++" in labels.get("xydata", ""):
         count = int(_number(path, labels, "npoints"))
         check_shape(path, 1, count)
         x = np.linspace(_number(path, labels, "firstx"), _number(path, labels, "lastx"), count)
-        y = _ordinates(path, lines, count, "," in labels["firstx"] + labels.get("yfactor", ""))
+        y = _ordinates(path, lines, count, decimal_comma)
     else:
-        x, y = _points(path, lines)
+        x, y = _points(path, lines, decimal_comma)
         x = x * _number(path, labels, "xfactor", 1.0)
         count = int(_number(path, labels, "npoints", len(y)))
     if len(y) != count:
@@ -119,11 +121,12 @@ def _tokens(path: Path, number: int, line: str, pattern: re.Pattern[str]) -> lis
     return pattern.findall(line)
 
 
-def _points(path: Path, lines: _Lines) -> tuple[Floats, Floats]:
+def _points(path: Path, lines: _Lines, decimal_comma: bool) -> tuple[Floats, Floats]:
     numbers = []
     for number, line in lines:
-        # `176,36, 32822,795`: where a comma and a space part the pair, other commas are decimal.
-        plain = re.sub(r"(?<=\d),(?=\d)", ".", line) if re.search(r",\s", line) else line
+        # `176,36, 32822,795` is one pair with decimal commas, and `1,5, 2,6, 3,7` is three.
+        one_pair = re.fullmatch(r"[^\s;]+,\s+[^\s;]+", line)
+        plain = _DECIMAL_COMMA.sub(".", line) if decimal_comma or one_pair else line
         tokens = _tokens(path, number, plain, _PLAIN)
         if len(tokens) % 2:
             raise InputError(f"{path}, line {number}: an x has no y. Export the file again.")
@@ -133,8 +136,11 @@ def _points(path: Path, lines: _Lines) -> tuple[Floats, Floats]:
 
 def _ordinates(path: Path, lines: _Lines, count: int, decimal_comma: bool) -> Floats:
     if decimal_comma:
-        lines = [(number, re.sub(r"(?<=\d),(?=\d)", ".", line)) for number, line in lines]
-    compressed = any(_COMPRESSION.search(line) for _, line in lines)
+        lines = [(number, _DECIMAL_COMMA.sub(".", line)) for number, line in lines]
+    # `1000E12` alone on its line is an x and a y, not a power of ten.
+    compressed = any(_COMPRESSION.search(line) for _, line in lines) or bool(
+        _PLAIN.fullmatch(lines[0][1])
+    )
     values: list[float] = []
     difference: float | None = None
     for number, line in lines:

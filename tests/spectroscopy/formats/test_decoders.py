@@ -209,3 +209,17 @@ def test_damage_gives_a_message_or_accounts_for_every_value(saved, name, at, los
         damaged = np.flatnonzero(~np.isfinite(spectra.values).all(axis=1))
         assert damaged.tolist() == sorted(spectra.problems)
         assert (np.diff(spectra.axis.values) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("first", "table", "values"),
+    [
+        ("1000", "XYDATA=(X++(Y..Y))\n1000E12\n1001E13\n1002e14", [512, 513, -514]),
+        ("1000", "XYPOINTS=(XY..XY)\n1000,1, 1001,2, 1002,3", [1, 2, 3]),
+        ("1000,0", "XYPOINTS=(XY..XY)\n1000,0 0,5\n1001,0; 1,5\n1002,0, 2,5", [0.5, 1.5, 2.5]),
+    ],
+)
+def test_jcamp_tells_commas_and_exponents_by_their_company(saved, first, table, values):
+    text = f"##TITLE=x\n##FIRSTX={first}\n##LASTX=1002\n##NPOINTS=3\n##{table}\n##END=\n"
+    spectra = read_spectra(saved("company.jdx", text))
+    assert (spectra.axis.values.tolist(), spectra.values.tolist()) == ([1000, 1001, 1002], [values])
