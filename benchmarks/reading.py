@@ -1,4 +1,4 @@
-"""Loading a large table beside `pandas.read_csv`, and the memory that a large cube takes.
+"""Reading and writing tables and folders beside pandas, and the memory that a large cube takes.
 
 The tables are simulated: 12,000 spectra of 1,000 channels, with an id and a lab value. Each figure
 is the best of three alternating rounds. The cube and its two references are each 777 x 1004 x 125,
@@ -17,8 +17,10 @@ import numpy as np
 import pandas
 
 from spectroscopy.formats import read_spectra
+from spectroscopy.formats.writing import spectra_csv
+from spectroscopy.spectra import Spectra
 
-ROWS, CHANNELS = 12_000, 1_000
+ROWS, CHANNELS, FILES = 12_000, 1_000, 500
 LINES, SAMPLES, BANDS = 777, 1004, 125
 # Name -> number format, delimiter, decimal mark, line end.
 TABLES = {
@@ -47,6 +49,11 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def race(ours: Callable[[], object], theirs: Callable[[], object]) -> str:
+    our_s, their_s = np.min([(seconds(ours), seconds(theirs)) for _ in range(3)], axis=0)
+    return f"{our_s:.2f} | {their_s:.2f} | {their_s / our_s:.1f}"
+
+
 def compare_tables(folder: Path) -> None:
     print("| Table | MB | assayline (s) | pandas (s) | Times faster |\n|---|---|---|---|---|")
     path = folder / "table.csv"
@@ -55,10 +62,37 @@ def compare_tables(folder: Path) -> None:
         ours = partial(read_spectra, path)
         theirs = partial(pandas.read_csv, path, sep=delimiter, decimal=mark)
         np.testing.assert_allclose(ours().values, theirs().iloc[:, 2:].to_numpy(), rtol=1e-12)
-        our_s, their_s = np.min([(seconds(ours), seconds(theirs)) for _ in range(3)], axis=0)
-        size = path.stat().st_size / 1e6
-        print(f"| {name} | {size:.0f} | {our_s:.2f} | {their_s:.2f} | {their_s / our_s:.1f} |")
+        print(f"| {name} | {path.stat().st_size / 1e6:.0f} | {race(ours, theirs)} |")
     path.unlink()
+
+
+def compare_folders(folder: Path) -> None:
+    print("\n| Folder of two-column files | assayline (s) | pandas loop (s) | Times faster |")
+    print("|---|---|---|---|")
+    for points in (228, 2048):
+        (scans := folder / f"scans-{points}").mkdir()
+        axis, paths = np.linspace(900, 1700, points), [scans / f"s{at}.csv" for at in range(FILES)]
+        for path, values in zip(
+            paths, np.random.default_rng(0).random((FILES, points)), strict=True
+        ):
+            header = f"Date: {path.stem}\nWavelength (nm),Absorbance"
+            np.savetxt(
+                path, np.column_stack([axis, values]), "%.6f", ",", header=header, comments=""
+            )
+        ours, theirs = partial(read_spectra, scans), partial(pandas_loop, paths)
+        np.testing.assert_allclose(ours().values, theirs(), rtol=1e-12)
+        print(f"| {FILES} files of {points} points | {race(ours, theirs)} |")
+
+
+def pandas_loop(paths: list[Path]) -> object:
+    return np.array([pandas.read_csv(path, skiprows=1).iloc[:, 1].to_numpy() for path in paths])
+
+
+def compare_writing() -> None:
+    print("\n| Writing CSV | assayline (s) | pandas (s) | Times faster |\n|---|---|---|---|")
+    values = np.random.default_rng(0).uniform(0.05, 2.5, (ROWS // 10, CHANNELS)).round(6)
+    ours = partial(spectra_csv, Spectra.of(values, range(CHANNELS)))
+    print(f"| {len(values):,} x {CHANNELS:,} | {race(ours, pandas.DataFrame(values).to_csv)} |")
 
 
 def write_cube(header: Path, level: int, interleave: str, disc: int = 0) -> None:
@@ -95,4 +129,6 @@ def measure_cubes(folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         compare_tables(Path(scratch))
+        compare_folders(Path(scratch))
+        compare_writing()
         measure_cubes(Path(scratch))

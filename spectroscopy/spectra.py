@@ -37,6 +37,8 @@ class Spectra:
     """Row index -> why that row cannot be used, naming its place in the file."""
     notes: tuple[str, ...] = ()
     """What the reader did that the user should hear of, such as files that matched no label."""
+    files: tuple[Path, ...] = ()
+    """Every file that went into them, so that no output replaces one."""
 
     @classmethod
     def of(
@@ -60,9 +62,6 @@ class Spectra:
         ids = cells.pop("id", tuple(map(str, range(1, len(rows) + 1))))
         order = positions.argsort()
         return cls(rows.take(order, axis=1), Axis(positions[order], unit), ids, cells)
-
-    files: tuple[Path, ...] = ()
-    """Every file that went into them, so that no output replaces one."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -21,7 +21,8 @@ Measurement = Spectra | Matrix | Cube | tuple[Trace, ...]
 
 
 def file_stem(path: Path | str) -> str:
-    return Path(Path(path).name.removesuffix(".gz")).stem
+    path = path if isinstance(path, Path) else Path(path)
+    return Path(path.stem).stem if path.suffix == ".gz" else path.stem
 
 
 def ascending(source: object, positions: ArrayLike, unit: AxisUnit | None) -> tuple[Axis, Any]:

@@ -1,6 +1,8 @@
 """The numbers in a grid's records, fast, and what is wrong where they are not numbers."""
 
 import math
+import re
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +14,11 @@ from spectroscopy.errors import InputError
 from spectroscopy.formats.grid import Grid, split, spread, tidy
 from spectroscopy.formats.limits import MOST_VALUES
 from spectroscopy.numerals import DecimalMark, decimal_mark, is_number, plain_number
+
+NumberParser = Callable[[str, str, DecimalMark, int], Floats | None]
+
+_PLACES = re.compile(r"[-+]?\d*[.,](\d+(?:[eE][-+]?\d+)?)")
+_ENOUGH_ALIKE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +75,7 @@ def read_block(
     if len(records) * count > MOST_VALUES // 20 and 2 * grid.width < count:
         raise InputError(f"{grid.source}: most rows have {grid.width} cells, not {width}.")
     block = Block(np.empty((len(records), count)))
-    parse = _number_parser(len(records) * count)
+    parse = number_parser(len(records) * count)
     before, after = columns[0], width - 1 - columns[-1]
     together = columns[-1] - before + 1 == count
     if not others and grid.short_records:
@@ -142,7 +149,7 @@ def _number(cell: str, mark: DecimalMark) -> float:
     return value if math.isfinite(value) else math.nan
 
 
-def _number_parser(size: int) -> Callable[[str, str, DecimalMark, int], Floats | None]:
+def number_parser(size: int) -> NumberParser:
     """Cells -> numbers, or None unless they are exactly `count` plain, finite numbers.
 
     A row of a table is nearly a JSON array, and JSON parsers are the fastest readers of decimals
@@ -151,7 +158,8 @@ def _number_parser(size: int) -> Callable[[str, str, DecimalMark, int], Floats |
     decode = msgspec.json.Decoder(list[float]).decode
 
     def as_array(text: str) -> Floats:
-        return np.array(decode(text))
+        numbers = decode(text)
+        return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))  # quicker than np.array
 
     try:
         if size > 20_000:
@@ -181,6 +189,24 @@ def _number_parser(size: int) -> Callable[[str, str, DecimalMark, int], Floats |
         return numbers if len(numbers) == count else None
 
     return parse
+
+
+def cut_short(grid: Grid, records: Sequence[int]) -> str | None:
+    """A file that stops inside its last number: shorter than the others, which all are padded."""
+    if not grid.is_unended(records[-1]):
+        return None
+    cells = grid.cells(records[-1])
+    # Its like are above it, or in a table of few rows, beside it.
+    tall = len(records) > _ENOUGH_ALIKE
+    *others, last = [grid.cells(at)[-1] for at in records[-41:]] if tall else cells[-41:]
+    places = [found[1] for cell in others if (found := _PLACES.fullmatch(cell))]
+    if len(places) < _ENOUGH_ALIKE or len(set(map(len, places))) > 1 or not is_number(last):
+        return None
+    padded = any(text.endswith("0") or "e" in text.casefold() for text in places)
+    own = found[1] if (found := _PLACES.fullmatch(last)) else ""
+    if not padded or not _PLACES.fullmatch(others[-1]) or len(own) >= len(places[0]):
+        return None
+    return f"{grid.place(records[-1])}: the file is cut short inside its last number, '{last}'"
 
 
 def bad_cell(grid: Grid, index: int, column: int, name: str) -> str:

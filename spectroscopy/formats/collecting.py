@@ -1,5 +1,6 @@
 """Paths -> one set of spectra: find the files, read, reduce, merge, and join the lab sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,10 +18,12 @@ from spectroscopy.formats.merging import merge, unreadable
 from spectroscopy.formats.options import ReadOptions
 from spectroscopy.formats.reducing import Reducer
 from spectroscopy.formats.references import References
-from spectroscopy.formats.registry import read_file
 from spectroscopy.formats.roles import Role, may_be_reference, plain_role
+from spectroscopy.formats.series import Series
 from spectroscopy.signals import Signal
 from spectroscopy.spectra import Spectra, name_key
+
+_NOTES = re.compile(r"(?i)(?<![a-z])(read_?me|notes?|log|licen[cs]e|labels?|lab|metadata)(?![a-z])")
 
 
 @dataclass
@@ -29,6 +32,7 @@ class _Found:
     listings: list[LabSheet] = field(default_factory=list)
     """Tables with a `file` column, given in place of the spectra."""
     notes: list[str] = field(default_factory=list)
+    series: Series = field(default_factory=Series)
 
 
 def collect(
@@ -67,15 +71,17 @@ def collect(
 
 def _gather(path: Path, options: ReadOptions, found: _Found) -> None:
     if path.is_dir():
-        for file in files_in(path):
-            if options.labels and file.samefile(options.labels):
-                continue
-            if isinstance(raw := _attempt(file, options), NoSpectraError):
+        files = [f for f in files_in(path) if not (options.labels and f.samefile(options.labels))]
+        read = [(file, _attempt(file, options, found.series)) for file in files]
+        kinds = {_kind(file) for file, raw in read if not isinstance(raw, InputError)}
+        for file, raw in read:
+            lost = options.keep_going and _kind(file) in kinds
+            if isinstance(raw, NoSpectraError) and not (lost and not _is_paperwork(file)):
                 found.notes.append(f"{file} holds no spectra, and was passed over.")
             else:
                 found.files.append((file, raw))
         return
-    raw = _attempt(path, options)
+    raw = _attempt(path, options, found.series)
     listing = _listing(path, options) if isinstance(raw, NoSpectraError) else None
     if listing is None:
         found.files.append((path, raw))
@@ -84,7 +90,23 @@ def _gather(path: Path, options: ReadOptions, found: _Found) -> None:
     for listed in listing.files().get("sample", []):
         # One that is absent is a row to answer for in a prediction, and else is noted by the join.
         if listed.is_file() or options.keep_going:
-            found.files.append((listed, _attempt(listed, options)))
+            found.files.append((listed, _attempt(listed, options, found.series)))
+
+
+def _kind(path: Path) -> str:
+    """Its suffix. OPUS counts in it."""
+    return path.suffix.lower().rstrip("0123456789")
+
+
+def _is_paperwork(path: Path) -> bool:
+    """Notes or a lab sheet. Any other file of the measurements' kind is one that was damaged."""
+    if _NOTES.search(path.stem):
+        return True
+    try:
+        sheets = read_lab_sheets(path, None)
+    except InputError:
+        return False
+    return any(len(sheet.columns) > 1 and sheet.is_keyed for sheet in sheets)
 
 
 def _listing(path: Path, options: ReadOptions) -> LabSheet | None:
@@ -100,9 +122,9 @@ def _listing(path: Path, options: ReadOptions) -> LabSheet | None:
     return listing
 
 
-def _attempt(path: Path, options: ReadOptions) -> Measurement | InputError:
+def _attempt(path: Path, options: ReadOptions, series: Series) -> Measurement | InputError:
     try:
-        return read_file(path, options)
+        return series.read(path, options)
     except InputError as error:
         return error.with_traceback(None)
     except OSError as error:
@@ -141,7 +163,7 @@ def _reduce_all(
     parts: dict[int, Spectra | InputError] = {}
     for at in sorted(range(len(files)), key=likely.__getitem__):
         path, raw = files[at]
-        if (header_of(path) or path) in references.used:
+        if references.used and (header_of(path) or path) in references.used:
             continue
         try:
             parts[at] = raw if isinstance(raw, InputError) else reducer.reduce(path, raw)
@@ -169,5 +191,5 @@ def _named(parts: list[tuple[Path, Spectra | InputError]], one_file: bool) -> li
             ids = [unique]
         else:
             ids = [name or f"{unique}:{row}" for row, name in enumerate(part.ids, start=1)]
-        named.append(replace(part, ids=tuple(ids)))
+        named.append(part if part.ids == tuple(ids) else replace(part, ids=tuple(ids)))
     return named

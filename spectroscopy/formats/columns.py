@@ -8,11 +8,12 @@ import numpy as np
 from spectroscopy.arrays import Floats, Mask
 from spectroscopy.errors import InputError
 from spectroscopy.formats.assembly import Measurement, ascending, assemble, file_stem
-from spectroscopy.formats.block import bad_cell, find_mark, read_block
+from spectroscopy.formats.block import bad_cell, cut_short, find_mark, read_block
 from spectroscopy.formats.grid import Grid, NoSpectraError, spread
 from spectroscopy.formats.headers import (
     NAME_WORDS,
     find_channels,
+    is_axis_title,
     names_axis,
     picoseconds_in,
     signal_in,
@@ -74,6 +75,7 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
     if (across := _excitations(heads, names, kept, corner, positions, options)) is not None:
         return _matrix(grid, across, positions, values[~repeats], preamble)
     kept = [at for at, skip in zip(columns, repeats | empty, strict=True) if not skip]
+    kept = [at for at in kept if not is_axis_title(names[at])] or kept  # the axis in other units
     if not kept:
         raise NoSpectraError(f"{grid.source}: there are no numbers beside the first column.")
     if all(names[at] in _JAZ for at in kept) and names[down.column] == "W":
@@ -89,6 +91,8 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
         for row, at in enumerate(kept)
         if np.isnan(values[row]).any()
     }
+    if cut := cut_short(grid, records):
+        raise InputError(f"{cut}. Export the file again.")
     preamble.refuse_if_cut_short(len(records))
     unit = unit_in(wording) or preamble.unit
     signal = signal_in(preamble.signal_wording(kept), values)
@@ -97,7 +101,7 @@ def read_columns(grid: Grid, down: Down, options: ReadOptions) -> Measurement:
         return replace(stacked, axis=replace(stacked.axis, unit=unit), signal=signal)
     named = len(kept) > 1 or any(word(head[down.column]) == "id" for head in heads)
     ids = [names[at] for at in kept]
-    labelled = [head for head in heads if not names_axis(head[down.column])] if named else []
+    labelled = preamble.lab_rows if named else []
     spectra = assemble(
         grid.source,
         positions,

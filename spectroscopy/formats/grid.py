@@ -70,6 +70,10 @@ class Grid:
         start, stop, _ = self._spans[index]
         return self._text[start:stop].decode()
 
+    def is_unended(self, index: int) -> bool:
+        """Whether the text stops with this record, and no line break follows."""
+        return self._spans[index][1] == len(self._text)
+
     def place(self, index: int) -> str:
         return f"{self.source}, {self._row_word} {self._spans[index][2]}"
 

@@ -1,5 +1,6 @@
 """What the words and numbers in a header mean: channels, units, signals, names."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -38,6 +39,9 @@ _AXIS_WORD = re.compile(
     rf"wave|lambda|\u03bb|wellenl|longueur|raman|freq|emission|^(x|w|wl|wn|em|time|delay)(?![a-z])|"
     rf"(?<![a-z])(nm|{_WAVENUMBER}|{_MICRON}|thz|ps)(?![a-z])"
 )
+_AXIS_TITLE = re.compile(
+    r"(wave(length|number)s?|lambda|ramanshift)(nm|cm1|1cm|[u\u03bc]m)?|nm|cm1|1cm"
+)
 NAME_WORDS = ("id", "sampleid", "samplename", "sample", "name", "labels", "sampleno", "no")
 FILE_WORDS = ("file", "filename", "filepath", "path")
 
@@ -51,14 +55,21 @@ def names_axis(cell: str) -> bool:
     return bool(_AXIS_WORD.search(cell.casefold()))
 
 
+def is_axis_title(cell: str) -> bool:
+    """Whether it says nothing but `Wavelength (nm)` or the like, as no sample or lab value does."""
+    return bool(_AXIS_TITLE.fullmatch(word(cell)))
+
+
 def unit_in(text: str) -> AxisUnit | None:
     return next((unit for pattern, unit in _UNITS if re.search(pattern, text.casefold())), None)
 
 
 def picoseconds_in(text: str) -> float | None:
-    """How many picoseconds one unit is, if the text names the time axis of a terahertz trace."""
+    """How many picoseconds one unit is (NaN if unknown), if the text names a trace's time axis."""
     words = re.findall(r"[a-z]+", text.casefold())
     timed = bool({"time", "delay"} & set(words)) and "wave" not in text.casefold()
+    if timed and "mm" in words:  # a stage's travel: the light may pass it once or twice
+        return math.nan
     units = [name for name in words if name in _PICOSECONDS and (timed or name == "ps")]
     return _PICOSECONDS[units[0]] if units else 1.0 if timed else None
 
@@ -73,7 +84,7 @@ def signal_in(text: str, values: Floats) -> Signal | None:
     reflected = re.search(r"reflect|%r\b|\br ?\(?%", text)
     if reflected or re.search(r"transmi|%t\b|\bt ?\(?%", text):
         finite = values[np.isfinite(values)]
-        if "%" in text or "percent" in text or (finite.size and np.quantile(finite, 0.75) > 2):
+        if "%" in text or "percent" in text or 4 * np.count_nonzero(finite > 2) > finite.size:
             return "reflectance-percent" if reflected else "transmittance-percent"
         return "reflectance" if reflected else "transmittance"
     return "counts" if "count" in text else "intensity" if "intensit" in text else None

@@ -44,6 +44,11 @@ class LabSheet:
                 listed.setdefault(plain_role(roles[row]) if roles else "sample", {})[path] = None
         return {role: list(paths) for role, paths in listed.items()}
 
+    @property
+    def is_keyed(self) -> bool:
+        """Whether its header says which column names the samples."""
+        return bool(self.column(*_KEY_WORDS))
+
     @cached_property
     def names(self) -> set[str]:
         keys = (cells for name, cells in self.columns.items() if word(name) in _KEY_WORDS)

@@ -12,12 +12,14 @@ import numpy as np
 
 from spectroscopy.arrays import Floats
 from spectroscopy.errors import InputError
+from spectroscopy.formats.axis_column import axis_column
 from spectroscopy.formats.grid import Grid, NoSpectraError, tidy
 from spectroscopy.formats.headers import (
     FILE_WORDS,
     NAME_WORDS,
     Channels,
     find_channels,
+    is_axis_title,
     is_channel,
     names_axis,
     plain_run,
@@ -72,7 +74,7 @@ def find_layout(grid: Grid, stated: Layout | None) -> Across | Down:
         return across if _lies_in_rows(grid, across, down, row, column) else down
     if down and column and not _is_lab_sheet(grid, down, column):
         return down
-    if across and row and not _resembles_next_row(grid, across):
+    if across and row and not _is_stub(grid, across) and not _resembles_next_row(grid, across):
         return across
     raise NoSpectraError(
         f"{grid.source}: no spectra found. A table needs a header whose channels are numbers "
@@ -108,7 +110,7 @@ def _find_across(grid: Grid) -> Across | None:
 
 
 def _find_down(grid: Grid) -> Down | None:
-    column = _axis_column(grid)
+    column = axis_column(grid)
     records: list[int] = []
     labels: list[str] = []
     cells, index = grid.column(column), -1
@@ -150,28 +152,18 @@ def _is_damaged_row(grid: Grid, index: int, column: int) -> bool:
     return index + 1 < len(grid) and all(is_number(grid.cell(*place)) for place in around)
 
 
-def _axis_column(grid: Grid) -> int:
-    """1 where the wavelengths follow a column of pixel numbers or sample names."""
-    for index in range(min(len(grid) - 1, 50)):
-        first, second, third = (grid.cell(index, column) for column in range(3))
-        if is_number(first) and is_number(second):
-            break
-        named = names_axis(second) and not is_channel(second) and not second.startswith("time")
-        if named and first not in ("#", "%") and not names_axis(first) and not names_axis(third):
-            numbers = [is_channel(grid.cell(index + 1, column)) for column in range(2)]
-            if not third and all(numbers):
-                raise InputError(f"{grid.place(index)}: '{second}' has to be the first column.")
-            return int(bool(third) and numbers[1])
-    return 0
+def _middle(values: Floats) -> float:
+    """The median, near enough, at a tenth of the cost of numpy's."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _step(positions: Floats) -> float:
-    return float(np.median(np.abs(np.diff(positions))))
+    return _middle(np.abs(np.diff(positions)))
 
 
 def _even(positions: Floats) -> bool:
     steps = np.diff(np.sort(positions))
-    usual = np.median(steps)
+    usual = _middle(steps)
     return bool(usual > 0 and np.mean(np.abs(steps - usual) <= 0.05 * usual) >= 0.9)
 
 
@@ -184,7 +176,7 @@ def _likeness(positions: Floats) -> _Likeness:
         return _Likeness.NONE
     if (positions == np.rint(positions)).all() and 0 <= positions.min() < 100:
         return _Likeness.COUNTER if _step(np.sort(positions)) <= 1 else _Likeness.ORDERED
-    smooth = len(steps) > 1 and np.median(np.abs(np.diff(steps))) < 0.2 * _step(positions)
+    smooth = len(steps) > 1 and _middle(np.abs(np.diff(steps))) < 0.2 * _step(positions)
     return _Likeness.REGULAR if even or smooth else _Likeness.ORDERED
 
 
@@ -194,6 +186,8 @@ def _plainly_rows(across: Across) -> bool:
     named = [cell for cell in across.cells if cell and not is_channel(cell)]
     enough = len(named) > 1 and len(channels.columns) >= _SHORTEST_RUN
     if not enough or names_axis(named[0]) or len(named) > len(channels.columns) + 50:
+        return False
+    if is_axis_title(named[1]):
         return False
     likeness = _likeness(channels.positions)
     return likeness >= _Likeness.ORDERED or (likeness > 0 and channels.columns[0] > 1)
@@ -210,7 +204,9 @@ def _lies_in_rows(
         return False
     if column == _Likeness.COUNTER:
         return row > column or not names_axis(corner)
-    if names_axis(corner):
+    above = (grid.filled(index) for index in range(across.record))
+    titles = [cells[down.column] for cells in above if len(cells) == len(across.cells)]
+    if names_axis(corner) or any(map(is_axis_title, titles)):
         return False
     named = word(corner) in NAME_WORDS + FILE_WORDS
     if not named and is_matrix(header, first):
@@ -238,6 +234,13 @@ def _is_lab_sheet(grid: Grid, down: Down, column: _Likeness) -> bool:
         return False
     numbered = column < _Likeness.REGULAR or _step(down.channels.positions) == 1
     return column == _Likeness.COUNTER or (numbered and word(above[-1]) in NAME_WORDS)
+
+
+def _is_stub(grid: Grid, across: Across) -> bool:
+    """The first lines of a spectrum in columns, cut short: too few to show as an axis."""
+    count = len(across.channels.columns)
+    titled = across.record > 0 and names_axis(grid.cell(across.record - 1, 0))
+    return count == len(across.cells) < (_SHORTEST_RUN if titled else 3)
 
 
 def _resembles_next_row(grid: Grid, across: Across) -> bool:

@@ -4,7 +4,6 @@ import gzip
 import io
 import mmap
 import zlib
-from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,8 +70,5 @@ def large_ascii(path: Path) -> mmap.mmap | None:
     with suppress(AttributeError, OSError):  # only Linux has them
         content.madvise(mmap.MADV_HUGEPAGE)
     with path.open("rb") as file:
-        if file.read(len(BOM_UTF8)) != BOM_UTF8:
-            file.seek(0)
-        filled = file.readinto(content)
-    content[filled:] = b"\n" * (size - filled)
+        file.readinto(content)
     return content if np.frombuffer(content, np.uint8).max() < 128 else None

@@ -2,13 +2,15 @@
 
 import re
 from itertools import dropwhile, takewhile
+from operator import not_
 from pathlib import Path
 
 from spectroscopy.axis import AxisUnit
 from spectroscopy.errors import InputError
 from spectroscopy.formats.grid import Grid
-from spectroscopy.formats.headers import names_axis, unit_in, word
+from spectroscopy.formats.headers import is_axis_title, names_axis, unit_in, word
 from spectroscopy.formats.layout import Down
+from spectroscopy.numerals import is_number
 
 _SERIAL = re.compile(
     r"(?:serial number|^spectrometers?|^espectr.metros|with spectrometer \[?name\]?)"
@@ -20,6 +22,7 @@ _POINTS = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LAST_EMISSION = re.compile(r"^(?:EM +End WL:|Stop)[\t,;]+(\d+)", re.MULTILINE)
+_SETTING = re.compile(r":\s*\d")
 _SECTION = (">>>>>", "***")
 _HITACHI_FULL_SCALE = 9999.0
 
@@ -31,6 +34,7 @@ class Preamble:
         self._text = "\n".join(grid.record(index).strip()[:200] for index in range(first))
         self.heads: list[list[str]] = []
         """The rows above the numbers that say something about each column."""
+        sparse: list[list[str]] = []
         for index in reversed(range(first)):
             cells = grid.filled(index)
             if cells and cells[0].startswith(("#", "%")):  # a header written as a comment
@@ -38,22 +42,45 @@ class Preamble:
                 cells = cells[1:] if grid.by_spaces and not label else [label, *cells[1:]]
             if not cells or cells[0].startswith(_SECTION):
                 break
-            if cells[0].endswith(":"):  # a setting
+            if cells[0].endswith(":") or (len(cells) == 1 and _SETTING.search(cells[0])):
                 continue
+            if len(cells) > down.column and not cells[down.column]:
+                cells[down.column] = "" if is_number(cells[0]) else cells[0]
+            padded = cells + [""] * (width - len(cells))
             values = sum(map(bool, cells[down.column + 1 :]))
             # Wider is a remark with delimiters in it. A lone cell is a title, or the axis's unit.
             fits = len(cells) <= width and (3 * values >= width - 1 or (values and not self.heads))
             if fits or (len(cells) == 1 and names_axis(cells[0]) and len(cells[0]) < 20):
-                self.heads.insert(0, cells + [""] * (width - len(cells)))
+                self.heads[:0], sparse = [padded, *sparse], []
             elif grid.by_spaces and index == first - 1 and names_axis(cells[0]):
                 self.heads.append(_regrouped(cells, width))
-        self._column = down.column
+            elif values and len(cells) <= width:  # under a header, a lab value that few have
+                sparse.insert(0, padded)
+        self._column, self._width = down.column, width
+
+    def is_about_axis(self, head: list[str]) -> bool:
+        """`Time` or `Size (um)` with a number for each sample is a lab value."""
+        label = head[self._column]
+        if head is self.heads[0] or is_axis_title(label) or word(label).startswith(("em", "ex")):
+            return names_axis(label)
+        return names_axis(label) and not any(map(is_number, head[self._column + 1 :]))
+
+    @property
+    def lab_rows(self) -> list[list[str]]:
+        """The rows above the numbers, and right below them, that give each sample a value."""
+        rows = [head for head in self.heads if not self.is_about_axis(head)]
+        for index in range(self._last + 1, len(self._grid)):
+            cells = self._grid.filled(index)
+            if not self._column + 1 < len(cells) <= self._width or cells[0].startswith("#"):
+                break
+            rows.append(cells + [""] * (self._width - len(cells)))
+        return rows
 
     @property
     def corner(self) -> str:
         """What the axis is called. A setting further up may speak of time or wavelength too."""
-        labels = [head[self._column] for head in reversed(self.heads)]
-        return " ".join(takewhile(names_axis, dropwhile(lambda cell: not names_axis(cell), labels)))
+        labels = [h[self._column] if self.is_about_axis(h) else "" for h in reversed(self.heads)]
+        return " ".join(takewhile(bool, dropwhile(not_, labels)))
 
     @property
     def serials(self) -> tuple[str, ...]:
@@ -95,6 +122,19 @@ class Preamble:
             f"{self._grid.place(self._last)}: the file is cut short. It has {found} that its "
             "header states. Export it again."
         )
+
+
+def is_telling(line: str) -> bool:
+    """Whether a line above the numbers may bear on how they are read. A date does not."""
+    label = re.split(r"[\t,;]", line)[0]
+    patterns = (_SERIAL, _POINTS, _LAST_EMISSION)
+    return (
+        not line.lstrip("#% ")[:1].isalpha()
+        or (names_axis(label) and ":" not in label)
+        or word(label) in ("id", "yaxis")
+        or line.casefold().startswith("xaxis")
+        or any(pattern.search(line) for pattern in patterns)
+    )
 
 
 def _regrouped(words: list[str], width: int) -> list[str]:

@@ -26,7 +26,7 @@ from spectroscopy.formats.counted import (
 from spectroscopy.formats.options import ReadOptions
 from spectroscopy.formats.references import References
 from spectroscopy.formats.roles import Role, row_roles
-from spectroscopy.formats.traces import as_traces
+from spectroscopy.formats.traces import as_traces, in_picoseconds
 from spectroscopy.reduction import Reduction
 from spectroscopy.reduction.cube import Cube, CubeReduction, mean_line, reduce_cube
 from spectroscopy.reduction.fluorescence import (
@@ -106,9 +106,9 @@ class Reducer:
         return recorded if isinstance(recorded, kind) else None
 
     def _is_trace(self, path: Path, table: Spectra) -> bool:
-        time = table.axis.values
-        if table.axis.unit or self._options.axis_unit or len(time) < 64:
+        if table.axis.unit or self._options.axis_unit or len(table.axis) < 64:
             return False
+        time = in_picoseconds(table.axis.values)
         # Tens of picoseconds in small steps, and a pulse that swings both ways.
         if not (8 <= np.ptp(time) <= min(1000, 0.3 * len(time))):
             return False

@@ -10,7 +10,13 @@ from spectroscopy.arrays import Floats
 from spectroscopy.axis import AxisUnit
 from spectroscopy.errors import InputError
 from spectroscopy.formats.assembly import assemble
-from spectroscopy.formats.block import bad_cell, find_mark, read_block, with_decimal_points
+from spectroscopy.formats.block import (
+    bad_cell,
+    cut_short,
+    find_mark,
+    read_block,
+    with_decimal_points,
+)
 from spectroscopy.formats.grid import Grid
 from spectroscopy.formats.headers import FILE_WORDS, NAME_WORDS, signal_in, unit_in, word
 from spectroscopy.formats.layout import Across
@@ -42,6 +48,9 @@ def read_rows(grid: Grid, across: Across, options: ReadOptions) -> Spectra:
     block = read_block(grid, records, columns, others, len(header), mark)
 
     problems = dict(block.ragged)
+    ends_in_channel = columns[-1] == len(header) - 1 and len(records) - 1 not in problems
+    if ends_in_channel and (cut := cut_short(grid, records)):
+        problems[len(records) - 1], block.values[-1] = cut, np.nan
     for row in np.flatnonzero(np.isnan(block.values.min(axis=1))).tolist():
         column = columns[np.isnan(block.values[row]).argmax()]
         if row not in problems:

@@ -16,9 +16,16 @@ from spectroscopy.reduction.terahertz import Trace
 from spectroscopy.spectra import Spectra
 
 
+def in_picoseconds(time: Floats) -> Floats:
+    """No trace is as short as a millionth of a picosecond: such an axis is in seconds."""
+    return time * 1e12 if np.ptp(time) < 1e-6 else time
+
+
 def as_traces(table: Spectra, picoseconds: float = 1.0) -> tuple[Trace, ...]:
     """A table's rows as traces. Those that it marks as references are averaged into one."""
-    time = table.axis.values * picoseconds
+    if np.isnan(picoseconds):
+        raise InputError(f"{table.source} gives its delay in mm. Export it with the time in ps.")
+    time = in_picoseconds(table.axis.values * picoseconds)
     roles = row_roles(table)
     marked = [row for row, role in enumerate(roles) if role == "reference"]
     if len(marked) == len(table):

@@ -135,3 +135,18 @@ def test_a_watched_folder_tells_items_from_what_belongs_to_them(tmp_path):
         "white wine.csv",
     ]
     assert {path.name for path in companions(tmp_path / "a.hdr")} == set(names[1:4])
+
+
+def test_a_damaged_measurement_keeps_its_row_and_paperwork_gets_none(tmp_path):
+    scan(tmp_path / "s1.csv")
+    damaged = {
+        "s2.csv": "",
+        "s3.csv": "nm,Absorbance\n900,0.5\n902,0.6\n904,0.7\n",
+        "s4.csv": "\0" * 99,
+    }
+    others = {"values.csv": "id,fat\ns1,3\ns2,4\n", "notes.csv": "Lamp changed\n", "a.txt": "Hi\n"}
+    for name, content in (damaged | others).items():
+        (tmp_path / name).write_text(content)
+    spectra = read_spectra(tmp_path, ReadOptions(keep_going=True))
+    assert (spectra.ids, list(spectra.problems)) == (("s1", "s2", "s3", "s4"), [1, 2, 3])
+    assert len(spectra.notes) == len(others)

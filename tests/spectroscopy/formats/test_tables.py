@@ -109,6 +109,18 @@ FORMS = {
     "columns": text(turned()),
     "columns, decimal commas": text(turned(commas()), ";"),
     "columns under wavelength": text([["Wavelength (nm)", *IDS], *turned()[1:]]),
+    "columns after pixels": text([[max(at - 2, 0) or "", *row] for at, row in enumerate(turned())]),
+    "columns after named pixels": text(
+        [
+            ["Pixel", "Wavelength", *IDS],
+            *([name, "", *cells] for name, *cells in turned()[1:3]),
+            *([at, *row] for at, row in enumerate(turned()[3:], start=500)),
+        ]
+    ),
+    "columns with lab values below": text([turned()[0], *turned()[3:], *turned()[1:3]]),
+    "columns with a lab value in um": text(
+        [*turned()[:3], ["Time", *"135798"], ["Size (um)", *"246802"], *turned()[3:]]
+    ),
     "workbook": workbook(notes=[["made by", "me"]], data=[["Mince"], [], *ROWS]),
     "workbook with a margin": workbook(data=[["", *row] for row in turned()]),
 }
@@ -118,10 +130,56 @@ FORMS = {
 def test_every_form_reads_as_the_clean_table(read, form):
     spectra = read(FORMS[form])
     assert (spectra.ids, spectra.problems) == (IDS, {})
+    assert spectra.axis.unit in (None, "nm")
     np.testing.assert_array_equal(spectra.axis.values, AXIS)
     np.testing.assert_array_equal(spectra.values, VALUES)
     assert lab_values(spectra, "fat").values.tolist() == FAT
     assert lab_values(spectra, "kind").values.tolist() == KINDS
+
+
+def test_a_lab_value_that_few_columns_have_is_kept(read):
+    spectra = read(text([*turned()[:3], ["salt", "2", *[""] * 5], *turned()[3:]]))
+    assert spectra.column("salt") == ("2", "", "", "", "", "")
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("nm,cm-1,Absorbance\n", "{x},{wavenumber},{y}\n"),
+        ("", "{pixel},{x},{y}\n"),
+        ("Time: 10:15:00\n", "{x},{y}\n"),
+        ("Scan,Pixel,Wavelength,Absorbance\n", "1,{pixel},{x},{y}\n"),
+    ],
+)
+def test_what_accompanies_the_axis_is_not_taken_for_a_spectrum(read, header, line):
+    axis, values = 900 + 2.5 * np.arange(48), VALUES.ravel()
+    lines = (
+        line.format(pixel=at, x=x, wavenumber=1e7 / x, y=values[at]) for at, x in enumerate(axis)
+    )
+    spectra = read(header + "".join(lines))
+    assert (spectra.axis.values.tolist(), spectra.values.tolist()) == (list(axis), [list(values)])
+
+
+def test_an_axis_after_the_spectra_is_not_read_as_one_of_them(read):
+    rows = [["a", "b", "Wavelength"], *([x / 2000, x / 3000, x] for x in AXIS)]
+    with pytest.raises(InputError, match="'Wavelength' has to be the first column"):
+        read(text(rows))
+
+
+@pytest.mark.parametrize("number", ["%.4f", "%.3e"])
+def test_a_file_that_stops_inside_its_last_number_is_cut_short(read, number):
+    rows = [
+        ["id", *range(900, 940, 2)],
+        *([k, *(number % (n / 8) for n in range(20))] for k in "ab"),
+    ]
+    across, down = text(rows).rstrip(), text(turned(rows)).rstrip()
+    assert not read(across).problems and not read(down).problems
+    assert not read(
+        text([[*row, "3.5" if row[0] != "id" else "fat"] for row in rows])[:-1]
+    ).problems
+    assert list(read(across[:-1]).problems) == [1]
+    with pytest.raises(InputError, match="line 21: the file is cut short"):
+        read(down[:-1])
 
 
 @pytest.mark.parametrize("simdjson", [True, False])

@@ -201,3 +201,14 @@ def test_a_full_size_cube_is_never_held_whole():
         tracemalloc.stop()
     np.testing.assert_allclose(mean, 0.25)
     assert peak < 150e6
+
+
+def test_a_trace_in_seconds_is_known_and_one_in_millimetres_is_refused(tmp_path):
+    time = np.arange(0, 40, 0.1)
+    pulse = (10 - time) * np.exp(-((time - 10) ** 2) / 0.1)
+    np.savetxt(tmp_path / "reference.txt", np.column_stack([time * 1e-12, pulse]))
+    np.savetxt(tmp_path / "oil.txt", np.column_stack([time * 1e-12, pulse / 10]))
+    np.testing.assert_allclose(read_spectra(tmp_path).values, 2)
+    np.savetxt(tmp_path / "oil.txt", np.column_stack([time, pulse]), header="Delay (mm)\tField")
+    with pytest.raises(InputError, match="delay in mm"):
+        read_spectra(tmp_path / "oil.txt")
