@@ -62,8 +62,11 @@ def command(scenario: str, items: int | None, no_browser: bool, port: int) -> No
 def _learn(spectra: "Spectra", target: str, unit: str) -> "Model":
     from trainer.training import train
 
+    held_out = spectra.column("split").count("test")
     click.echo(
-        f"Training a {target} model on {len(spectra)} spectra of {spectra.source}.", err=True
+        f"Learning {target} from {len(spectra) - held_out} spectra of {spectra.source}, "
+        f"with {held_out} more held out for the test.",
+        err=True,
     )
     with progress_bar() as progress:
         training = train(spectra, target, split="split", unit=unit, progress=progress)

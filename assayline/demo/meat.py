@@ -68,7 +68,10 @@ def on_a_line(learn: Learn) -> Scenario:
 
     return Scenario(
         name="mince-line",
-        story=f"Replaying the {len(held_out)} held-out samples: {_CREDIT}.",
+        story=(
+            f"Replaying the {len(held_out)} held-out samples: {_CREDIT}. A sample unlike those "
+            "that the model learned from is unfamiliar, and gets a recheck in place of a grade."
+        ),
         model=model,
         emulator=emulator,
         tables=_LINE,
@@ -113,8 +116,9 @@ def at_line(learn: Learn) -> Scenario:
     return Scenario(
         name="bench",
         story=(
-            f"Type a sample id on the dashboard, and press Measure. {ids[0]} to {ids[-1]} are "
-            f"the held-out samples, and any other id picks one of them: {_CREDIT}."
+            "This bench waits for you: open the dashboard, type a sample id and press Measure. "
+            f"Ids {ids[0]} to {ids[-1]} are the held-out samples, {_CREDIT}. "
+            "Any other id picks one of them."
         ),
         model=model,
         emulator=emulator,

@@ -31,11 +31,8 @@ class Remote:
 
     def __init__(self, broker: MqttSettings, scenario: "Scenario", stop: threading.Event) -> None:
         self.results: queue.SimpleQueue[Result] = queue.SimpleQueue()
-        self._topic, self._overhear, self._stop = (
-            f"assayline/{scenario.name}/",
-            scenario.overhear,
-            stop,
-        )
+        self._topic = f"assayline/{scenario.name}/"
+        self._overhear, self._stop = scenario.overhear, stop
         self._replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
         self._ready = threading.Event()
         self._last_seq = 0
@@ -90,7 +87,7 @@ class Scenario:
     model: Model
     emulator: Emulator
     tables: str
-    """The station file after its `[station]`, `[mqtt]` and `[instrument]` tables."""
+    """The station file from the end of its `[instrument]` table on."""
     view: str = "station"
     truth_heading: str
     truth: Callable[[Result], str]

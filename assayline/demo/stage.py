@@ -52,7 +52,7 @@ def perform(
         next(_drain(ready, running))
         say(f"{textwrap.fill(scenario.story, 100)}\n")
         say(f"Dashboard  {page}\nMQTT       {broker.url}, topics assayline/{scenario.name}/#")
-        say("Ctrl-C ends the demo.\n")
+        say(f"The demo ends {f'at result {items}, or ' if items else ''}on Ctrl-C.\n")
         on_page(page)
 
         card = scenario.model.card
@@ -78,6 +78,7 @@ def _station_file(scenario: Scenario, broker: MqttSettings, folder: Path) -> Pat
     path = folder / "station.toml"
     path.write_text(
         f'[station]\nname = "{scenario.name}"\n\n'
+        "[journal]\nmax_mb = 100\n\n"
         f'[mqtt]\nurl = "{broker.url}"\nprotocol = "{broker.protocol}"\n\n'
         f"{scenario.emulator.toml}{scenario.tables}",
         encoding="utf-8",

@@ -48,6 +48,7 @@ def test_the_demo_prints_each_held_out_result_beside_its_lab_value(tmp_path):
         printed, remarks = process.communicate(timeout=250)
     assert process.returncode == 0, remarks
     assert not re.search("Traceback|Warning|Error", remarks)
+    assert "from 172 spectra of meat, with 43 more held out" in remarks
     rows = [line.split() for line in after_the_heading(printed.splitlines())]
     assert [(int(row[0]), float(row[5])) for row in rows] == list(enumerate(lab[:6], 1))
     assert [float(row[1]) for row in rows] == pytest.approx(lab[:6], abs=2.5)
