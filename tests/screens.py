@@ -14,6 +14,17 @@ from edge_agent.dashboard.server import DashboardSettings, run_dashboard
 from edge_agent.mqtt.settings import MqttSettings
 from tests.broker import wait_until
 
+SPECIFICATION = """
+[[product]]
+name = "mince"
+models = ["fat.onnx"]
+grades = [
+  { name = "in spec", verdict = "pass", when = { fat = { max = 15 } } },
+  { name = "too fat", verdict = "fail" },
+]
+"""
+STREAMING = {"rate": 50, "instrument": "discard = 2\n"}
+
 
 @dataclass(frozen=True)
 class Answer:

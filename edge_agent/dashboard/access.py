@@ -77,7 +77,10 @@ class Access:
         return await handler(request)
 
     async def sign_in(self, request: web.Request) -> web.Response:
-        offered = str((await request.post()).get("password", ""))
+        try:
+            offered = str((await request.post()).get("password", ""))
+        except (ValueError, LookupError):
+            raise web.HTTPBadRequest(text="This is not the sign-in form.") from None
         client, now = request.remote or "", time.monotonic()
         failures, last = self._failures.get(client, (0, now))
         if failures >= _ATTEMPTS and now - last < _LOCKOUT_S:

@@ -71,6 +71,7 @@ def _live(request: web.Request, **content: object) -> web.Response:
         "now": now_ms(),
         "broker_problem": plant.connection.problem,
         "storage_problem": plant.archive.problem,
+        "storage_forecast": plant.archive.room.forecast,
         "has_password": request.app[HAS_PASSWORD],
     }
     return _json({"link": link, **content})

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import logging
 import math
-import shutil
 import sqlite3
 import time
 import zlib
@@ -16,6 +15,7 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from msgspec.json import encode
 
+from edge_agent.dashboard.room import Room
 from edge_agent.dashboard.schema import open_for_writing, pack
 from edge_agent.journal.folder_lock import lock_folder
 from edge_agent.messages import Description, Event, Result, Sample, Status
@@ -23,8 +23,6 @@ from spectroscopy.errors import InputError
 
 log = logging.getLogger(__name__)
 
-# A station on the same disk needs the last of it more: its journal is the original.
-RESERVE_MB = 500
 _FAILURE_SHOWN_S = 5
 
 P = ParamSpec("P")
@@ -59,22 +57,13 @@ class Archive:
             raise InputError(f"The folder {folder} {why}. Choose another --state-dir.") from error
         self._database = open_for_writing(self.path)
         self._thread = ThreadPoolExecutor(1, "archive")
-
-    @property
-    def has_room(self) -> bool:
-        """Without room, a line's results wait at their station. Named samples are still kept."""
-        return shutil.disk_usage(self.path.parent).free >= RESERVE_MB * 1e6
+        self.room = Room(self.path)
 
     @property
     def problem(self) -> str | None:
         if time.monotonic() - self._failed_s < _FAILURE_SHOWN_S:
             return self._failure
-        if self.has_room:
-            return None
-        return (
-            f"Less than {RESERVE_MB} MB is free on the dashboard's disk, so results from lines are "
-            "stale here. They are fetched from the stations once there is room."
-        )
+        return self.room.problem
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -93,6 +82,8 @@ class Archive:
             with self._database:
                 return change(self._database, *args, **kwargs)
 
+        if not self.room.for_anything:
+            raise NotStored(self.room.problem)
         try:
             return await asyncio.wrap_future(self._thread.submit(commit))
         except sqlite3.Error as error:

@@ -72,7 +72,7 @@ class _Follower:
         # What the last status announced has had a turn's time to arrive by itself.
         overdue, self._announced = min(self._announced, status.last_seq or 0), status.last_seq or 0
         in_doubt = reached.seq < overdue or self._checked != (status.journal, status.run)
-        if in_doubt and self._plant.archive.has_room:
+        if in_doubt and self._plant.archive.room.for_lines:
             reached = await self._copy_results(status.journal, reached)
             self._checked = (status.journal, status.run)
         station.behind = max(overdue - reached.seq, 0)
@@ -109,7 +109,7 @@ class _Follower:
                 journal, reached._replace(seq=page[-1].seq, run=page[-1].run)
             )
             reached = await self._write(archive.progress, station.name, journal)
-            if not reply.more or not self._plant.archive.has_room:
+            if not reply.more or not self._plant.archive.room.for_lines:
                 return reached
 
     async def _copy_samples(self, journal: str, reached: Progress) -> Progress:

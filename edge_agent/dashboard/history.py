@@ -189,6 +189,16 @@ class History:
             since=min((since for _, _, since in journals), default=None),
         )
 
+    def unfetched_before(self, station: str, result: Result) -> int:
+        """How many results before this one the station may hold, and this copy does not."""
+        (count,) = self._run(
+            "SELECT ?3 - settled_seq - (SELECT count(DISTINCT seq) FROM results "
+            "WHERE journal = journals.id AND seq > settled_seq AND seq <= ?3) "
+            "FROM journals WHERE station = ?1 AND name = ?2",
+            (station, result.journal, result.seq),
+        ).fetchone()
+        return max(int(count), 0)
+
     def models(self, station: str) -> list[ModelUse]:
         """Every model that gave a result, the last used first."""
         rows = self._run(

@@ -87,7 +87,7 @@ class Plant:
                 self._cut_off.clear()
                 for station in self.stations.values():
                     station.doubt()
-            if results and not self.archive.has_room:
+            if results and not self.archive.room.for_lines:
                 for heard in results.values():
                     heard[:] = [
                         result for result in heard if result.sample or result.kind != "item"
@@ -183,6 +183,7 @@ class Plant:
                 status = msgspec.json.decode(message.payload, type=Status)
                 _check_range(status.last_seq or 0, status.time or 0)
                 self._station(name).hear(status, message.retained)
+                self.archive.room.hear(name, status)
             elif name in self.stations:
                 self.stations[name].spectrum = msgspec.json.decode(
                     message.payload, type=LiveSpectrum

@@ -8,7 +8,7 @@ import msgspec
 
 from edge_agent.messages import Result
 
-Outcome = Literal["pass", "fail", "pass after fail", "recheck", "graded", "stored"]
+Outcome = Literal["pass", "fail", "pass after fail", "pass so far", "recheck", "graded", "stored"]
 _WORST_FIRST: list[Outcome] = ["fail", "recheck", "graded", "stored", "pass"]
 
 
@@ -36,14 +36,15 @@ class Finding(msgspec.Struct):
 
 
 def judge(
-    readings: Sequence[Result], fails: Sequence[Result], fallbacks: Mapping[str, str]
-) -> Finding | None:
+    readings: Sequence[Result],
+    fails: Sequence[Result],
+    fallbacks: Mapping[str, str],
+    complete: bool = True,
+) -> Finding:
     """Newest first. `fails` comes apart, so that no number of readings can bury one.
 
-    `fallbacks` gives each product's fallback grade.
+    `fallbacks` gives each product's fallback grade. Unless `complete`, a fail may be missing.
     """
-    if not readings:
-        return None
     newest = readings[0]
     replicates = [
         reading
@@ -58,6 +59,8 @@ def judge(
         outcome = "recheck"
     if outcome == "pass" and earlier_fail:
         outcome = "pass after fail"
+    if outcome == "pass" and not complete:
+        outcome = "pass so far"
     alike = [
         reading
         for reading in readings

@@ -109,10 +109,16 @@ def record(history: History, station: Station) -> View:
 
 
 def finding(history: History, station: Station, sample: str) -> Finding | None:
+    readings = history.latest(station.name, Filter(sample=sample), _MOST_READINGS)
+    if not readings:
+        return None
+    # Asked before the fails are, since a gap may be filled in between.
+    complete = not history.unfetched_before(station.name, readings[0])
     return judge(
-        history.latest(station.name, Filter(sample=sample), _MOST_READINGS),
+        readings,
         history.latest(station.name, Filter(sample=sample, verdict="fail"), _MOST_READINGS),
         {product.name: product.fallback for product in _products(station)},
+        complete,
     )
 
 
@@ -132,7 +138,4 @@ def _legend(product: ProductOutline) -> View:
 
 
 def _card_summary(model: ModelOutline) -> View:
-    names = ("target", "task", "unit", "recipe", "validation")
-    return {name: getattr(model.card, name) for name in names} | {
-        "rows": model.card.calibration.rows
-    }
+    return {name: getattr(model.card, name) for name in ("target", "unit", "recipe", "validation")}

@@ -1,10 +1,12 @@
 // What each of the Station screen's charts shows.
 
-import { label, moment } from "./format.js";
+import { label, moment, shortened } from "./format.js";
 import { colourOf, inOrder, targetOf } from "./grades.js";
 import { ACCENT, BAD, INK, literal, local, rules, WARN } from "./plot.js";
 
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star"];
+const HATCHES = ["", "/", ".", "\\", "-", "|"];
+const HATCHING = { fillmode: "overlay", fgcolor: "#fff", fgopacity: 0.6, size: 6, solidity: 0.2 };
 const UNITS = { nm: "Wavelength (nm)", "cm-1": "Wavenumber (cm⁻¹)", THz: "Frequency (THz)" };
 
 function timeAxis(first, nticks = 7) {
@@ -23,10 +25,15 @@ function limitLines(product, name) {
   for (const grade of product.grades) {
     const { min, max } = grade.when[name] ?? {};
     for (const [sign, limit] of [["≥", min], ["≤", max]]) {
-      if (limit != null) words.set(limit, [...(words.get(limit) ?? []), `${grade.name} ${sign} ${limit}`]);
+      if (limit != null) words.set(limit, [...(words.get(limit) ?? []), `${shortened(grade.name, 14)} ${sign} ${limit}`]);
     }
   }
   return [...words].map(([limit, all]) => ({ at: limit, words: all }));
+}
+
+/** A mark that tells grades apart without colour. What is no grade of the product is crossed. */
+function ofGrade(marks, product, grade) {
+  return marks[product.grades.findIndex(({ name }) => name === grade) % marks.length] ?? "x";
 }
 
 function byGrade(product, series, keep) {
@@ -50,7 +57,7 @@ export function drawTrend(plot, product, name, series) {
   const margin = 0.08 * (high - low || Math.abs(high) || 1);
   const place = (value) => (classes ? literal(value) : Math.min(Math.max(value, low - margin), high + margin));
   const traces = byGrade(product, series, () => true).map(({ grade, rows }) => {
-    const symbol = SYMBOLS[product.grades.findIndex((known) => known.name === grade) % SYMBOLS.length];
+    const symbol = ofGrade(SYMBOLS, product, grade);
     return {
       mode: "markers",
       name: literal(grade),
@@ -58,7 +65,7 @@ export function drawTrend(plot, product, name, series) {
       y: rows.map((row) => place(series.value[row])),
       customdata: classes ? undefined : rows.map((row) => series.value[row]),
       hovertemplate: classes ? "%{y} at %{x}" : "%{customdata:.4~g} at %{x}",
-      marker: { color: colourOf(product, grade), size: 7, opacity: 0.85, symbol: symbol ?? "x" },
+      marker: { color: colourOf(product, grade), size: 7, opacity: 0.85, symbol },
     };
   });
   const y = classes ? { type: "category" } : { type: "linear", range: [low - 1.5 * margin, high + 1.5 * margin] };
@@ -76,10 +83,10 @@ export function drawHistogram(plot, product, name, series) {
   const classes = typeof series.value[0] === "string";
   const traces = groups.map(({ grade, rows }) => ({
     type: "histogram",
-    name: literal(grade),
+    name: literal(shortened(grade, 18)),
     x: rows.map((row) => (classes ? literal(series.value[row]) : series.value[row])),
     nbinsx: 30,
-    marker: { color: colourOf(product, grade) },
+    marker: { color: colourOf(product, grade), pattern: { shape: ofGrade(HATCHES, product, grade), ...HATCHING } },
   }));
   return plot.draw(traces, {
     x: { title: titleOf(product, name), type: classes ? "category" : "linear" },
@@ -87,6 +94,7 @@ export function drawHistogram(plot, product, name, series) {
     ...rules("x", limitLines(product, name).map(({ at }) => ({ at }))),
     barmode: "stack",
     bargap: 0.08,
+    showlegend: true,
   });
 }
 

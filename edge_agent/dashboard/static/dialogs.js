@@ -1,6 +1,6 @@
 // The dialogs that change something at a station.
 
-import { el, show } from "./dom.js";
+import { el, openDialog, show } from "./dom.js";
 import { sentence } from "./format.js";
 import { command, post, stationUrl } from "./server.js";
 
@@ -23,9 +23,7 @@ export function ask({ title, body, verb, act, done = () => null }) {
     go.hidden = true;
   };
   const form = el("form.stack", { onsubmit }, el("h2", title), body, outcome, el(".row", cancel, go));
-  const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
-  document.getElementById("view").append(dialog);
-  dialog.showModal();
+  const dialog = openDialog("dialog", title, form);
 }
 
 export function changeSetting({ name, status, products }) {

@@ -54,6 +54,19 @@ function copyAttributes(old, next) {
   }
 }
 
+/** A modal dialog that lasts until it is closed, or the view is left. */
+export function openDialog(selector, title, form) {
+  const dialog = el(selector, { "aria-label": title, onclose: () => dialog.remove() }, form);
+  document.getElementById("view").append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** Text that is cut to fit, and whole in its tooltip. */
+export function clipped(text) {
+  return text && el(".clip", { title: text }, text);
+}
+
 export function card(title, body, ...tools) {
   return el("section.card", { "aria-label": title }, el("header", el("h2", title), tools), body);
 }

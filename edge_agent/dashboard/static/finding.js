@@ -1,7 +1,7 @@
 // The right side of Measure: the outcome for one sample, its values, and all its readings.
 
 import { el, table } from "./dom.js";
-import { counted, label, moment, percent, quantity, sentence, withUnit } from "./format.js";
+import { counted, label, moment, percent, quantity, sentence, spaced, withUnit } from "./format.js";
 import { gradeTag, productOf, STATUS_WORDS, targetOf, valuesText } from "./grades.js";
 
 const OUTCOMES = {
@@ -9,6 +9,7 @@ const OUTCOMES = {
   fail: ["bad", "✕", "FAIL"],
   recheck: ["warn", "!", "RECHECK"],
   "pass after fail": ["warn", "!", "PASS AFTER A FAIL"],
+  "pass so far": ["warn", "?", "PASS SO FAR"],
   graded: ["plain", "◆"],
   stored: ["plain", "✓", "STORED"],
 };
@@ -22,26 +23,33 @@ export function findingPanel(station, finding) {
   const { deciding, outcome } = finding;
   const product = productOf(station, deciding.product);
   const [tone, mark, title = deciding.grade] = OUTCOMES[outcome];
-  const about = [el("b", deciding.sample), ` · ${deciding.product} · ${moment(deciding.time)}`];
+  const about = [el("b", deciding.sample), ` at ${moment(deciding.time)}`];
   return [
-    banner(tone, mark, title, reason(product, finding), about),
+    banner(tone, mark, title, about, reason(product, finding)),
     failNotice(station, finding.earlier_fail),
     outcome === "stored" && el("p.card.soft", "Collected spectra are downloaded under ", el("a", { href: `#/record/${station.name}` }, "Record"), "."),
-    el(".values", quantityTiles(product, finding), classTiles(deciding)),
+    el(".values", quantityTiles(product, finding), classTiles(finding)),
     finding.readings.length > 1 && readingsTable(station, product, finding),
   ];
 }
 
 /** A sample id may come round again, so an old outcome must not look like a new one. */
 export function earlierPanel(station, finding) {
-  const { deciding, outcome } = finding;
-  const [, , title = deciding.grade] = OUTCOMES[outcome];
-  const last = ["At ", moment(deciding.time), " it gave ", el("b", title), "."];
   return [
-    banner("idle", "›", "Measured before", last, "Put the sample in place, and press Measure."),
+    banner("idle", "›", "Measured before", summary(finding)),
     failNotice(station, anyFail(finding)),
-    readingsTable(station, productOf(station, deciding.product), finding),
+    readingsTable(station, productOf(station, finding.deciding.product), finding),
   ];
+}
+
+/** The outcome of a sample whose id has already made way for the next one's. */
+export function previousNotice(finding) {
+  return el(`p.notice.${OUTCOMES[finding.outcome][0]}`, "Previous sample. ", summary(finding));
+}
+
+function summary({ deciding, outcome }) {
+  const [, , title = deciding.grade] = OUTCOMES[outcome];
+  return [`At ${moment(deciding.time)}, ${deciding.sample} gave `, el("b", title), "."];
 }
 
 export function anyFail(finding) {
@@ -57,48 +65,65 @@ export function failNotice(station, fail) {
 
 function reason(product, { outcome, deciding, disagree, replicates }) {
   if (outcome === "stored") return `${counted(replicates.length, "spectrum", "spectra")} kept for training.`;
+  if (outcome === "pass so far") return "Earlier results are still to be fetched from the station, and a fail may be among them.";
   const parts = disagree ? ["The replicates disagree."] : [];
-  if (deciding.reason) parts.push(sentence(deciding.reason));
+  if (deciding.reason) parts.push(sentence(Object.keys(deciding.models).reduce((text, name) => text.split(name).join(spaced(name)), deciding.reason)));
   else if (deciding.status !== "ok") parts.push(sentence(STATUS_WORDS[deciding.status]));
   if (outcome !== "recheck") parts.push(byTheLimits(product, deciding));
   if (deciding.kind === "collected") parts.push("Kept for training.");
   return parts.join(" ");
 }
 
-/** What the grade asks for. For a fail that asks for nothing, what a pass would have needed. */
-function byTheLimits(product, result) {
-  const grade = product.grades.find(({ name }) => name === result.grade);
-  const asked = (rule) => Object.entries(rule?.when ?? {}).map(([name, limits]) => limitWords(product, name, limits));
-  if (asked(grade).length) return sentence(asked(grade).join(", and "));
-  const passes = product.grades.filter(({ verdict }) => verdict === "pass").flatMap(asked);
-  return result.verdict === "fail" && passes.length ? `It passes only if ${passes.join(", and ")}.` : "";
+/** What the grade asks for. For a fail that asks for nothing, what each pass found wanting. */
+function byTheLimits(product, { grade, verdict, values }) {
+  const limitsOf = (rule) => Object.entries(rule?.when ?? {});
+  const inWords = (limits) => limits.map((limit) => limitWords(product, ...limit)).join(", and ");
+  const own = limitsOf(product.grades.find(({ name }) => name === grade));
+  if (own.length || verdict !== "fail") return own.length ? sentence(inWords(own)) : "";
+  const wanting = product.grades
+    .filter((rule) => rule.verdict === "pass")
+    .map((rule) => inWords(limitsOf(rule).filter(([name, limits]) => !isWithin(values[name], limits))))
+    .filter(Boolean);
+  return wanting.length ? `It passes only if ${wanting.join("; or if ")}.` : "";
+}
+
+function isWithin(value, { min, max, classes }) {
+  return classes.length ? classes.includes(value) : value >= (min ?? -Infinity) && value <= (max ?? Infinity);
 }
 
 function limitWords(product, name, { min, max, classes }) {
   const amount = (limit) => withUnit(limit, targetOf(product, name));
-  if (classes.length) return `${name} is ${classes.join(" or ")}`;
-  if (min != null && max != null) return `${name} is between ${min} and ${amount(max)}`;
-  return min != null ? `${name} is at least ${amount(min)}` : `${name} is at most ${amount(max)}`;
+  if (classes.length) return `${spaced(name)} is ${classes.join(" or ")}`;
+  if (min != null && max != null) return `${spaced(name)} is between ${min} and ${amount(max)}`;
+  return `${spaced(name)} is ${min != null ? `at least ${amount(min)}` : `at most ${amount(max)}`}`;
+}
+
+/** A model's interval and odds do not hold for a sample unlike those that it knows. */
+function tile(name, replicates, figure, certainty, spread) {
+  const doubtful = replicates.some(({ status }) => status === "unfamiliar");
+  const notes = [doubtful ? "Not reliable" : certainty, spread].map((note) => note && el("small", note));
+  return el(doubtful ? ".card.value.doubtful" : ".card.value", el("small", label(name)), el("p", figure), notes);
 }
 
 function quantityTiles(product, { quantities, replicates }) {
-  const doubtful = replicates.some(({ status }) => status === "unfamiliar");
   return quantities.map(({ target: name, count, mean, sd, low, high }) => {
     const target = targetOf(product, name);
-    return el(
-      doubtful ? ".card.value.doubtful" : ".card.value",
-      el("small", label(name), doubtful && " (not reliable)"),
-      el("p", el("strong", quantity(mean, target)), target?.unit && ` ${target.unit}`),
-      low != null && el("small", `95 % interval ${quantity(low, target)} to ${quantity(high, target)}`),
-      sd != null && el("small", `Mean of ${count}, SD ${quantity(sd, target)}`),
+    return tile(
+      name,
+      replicates,
+      [el("strong", quantity(mean, target)), target?.unit && ` ${target.unit}`],
+      low != null && `95 % interval ${quantity(low, target)} to ${quantity(high, target)}`,
+      sd != null && `Mean of ${count}, SD ${quantity(sd, target)}`,
     );
   });
 }
 
-function classTiles({ values, probabilities }) {
-  return Object.entries(probabilities).map(([name, odds]) =>
-    el(".card.value", el("small", label(name)), el("p", el("strong", values[name])), el("small", `${percent(odds[values[name]])} sure`)),
-  );
+function classTiles({ deciding: { values, probabilities }, replicates }) {
+  return Object.entries(probabilities).map(([name, odds]) => {
+    const agreeing = replicates.filter((reading) => reading.values[name] === values[name]).length;
+    const spread = replicates.length > 1 && `${agreeing} of ${replicates.length} replicates`;
+    return tile(name, replicates, el("b", values[name]), `${percent(odds[values[name]])} sure`, spread);
+  });
 }
 
 function readingsTable(station, product, { readings, replicates, overall }) {

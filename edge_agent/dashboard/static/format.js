@@ -43,8 +43,18 @@ export function withUnit(text, target) {
   return target?.unit ? `${text}\u00a0${target.unit}` : `${text}`;
 }
 
+export function spaced(name) {
+  return name.replaceAll("_", " ");
+}
+
 export function label(name) {
-  return capital(name.replaceAll("_", " "));
+  return capital(spaced(name));
+}
+
+/** For a chart, which cannot cut text to fit by itself. */
+export function shortened(text, most) {
+  const letters = [...text];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 }
 
 export function sentence(text) {

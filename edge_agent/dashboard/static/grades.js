@@ -1,6 +1,6 @@
 // How a product's grades and results look, the same on every screen.
 
-import { el } from "./dom.js";
+import { clipped, el } from "./dom.js";
 import { label, percent, quantity, whole, withUnit } from "./format.js";
 
 const BINS = ["#1b6fb5", "#11998e", "#7a56b8", "#b5651d", "#c2488f", "#4a5fc1", "#5c7c1f"];
@@ -44,9 +44,9 @@ export function gradeTag(product, result) {
   if (result.verdict) {
     const [tone, mark] = result.verdict === "pass" ? ["good", "✓"] : ["bad", "✕"];
     const named = result.grade.toLowerCase() === result.verdict ? "" : ` · ${result.grade}`;
-    return el(`span.badge.${tone}`, `${mark} ${label(result.verdict)}${named}`);
+    return el(`span.badge.clip.${tone}`, { title: result.grade }, `${mark} ${label(result.verdict)}${named}`);
   }
-  return el("span.grade", swatch(product, result.grade), result.grade);
+  return el("span.grade", swatch(product, result.grade), clipped(result.grade));
 }
 
 export function valueText(product, name, value) {
@@ -72,7 +72,7 @@ export function shares(product, counts, withCounts = false) {
     el(
       "span.grade",
       swatch(product, name),
-      name,
+      clipped(name),
       el("b", withCounts ? whole(counts[name]) : percent(counts[name] / total)),
     );
   return el(".shares", el(".parts", names.map(part)), el(".key", names.map(entry)));

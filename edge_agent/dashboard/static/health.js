@@ -1,7 +1,7 @@
 // A station's state and alarms, in words.
 
 import { el } from "./dom.js";
-import { duration, moment, sentence } from "./format.js";
+import { duration, moment, sentence, spaced } from "./format.js";
 
 const BADGES = {
   ready: ["good", "● Ready"],
@@ -29,7 +29,7 @@ export function notices(station, now) {
     return [el(`p.notice.${tone}`, el("b", lead), ` ${heard} Its figures are stale.`)];
   }
   const alarms = station.alarms.map(({ name, message, time }) =>
-    el("p.notice.bad", el("b", `⚠ Alarm: ${name.replaceAll("_", " ")}. `), sentence(message), el("small", ` Since ${moment(time)}`)),
+    el("p.notice.bad", el("b", `⚠ Alarm: ${spaced(name)}. `), sentence(message), el("small", ` Since ${moment(time)}`)),
   );
   const said = station.alarms.some(({ message }) => message.toLowerCase().includes(station.reason?.toLowerCase()));
   if (station.state !== "waiting" || !station.reason || said) return alarms;

@@ -2,7 +2,7 @@
 
 import { changeSetting } from "./dialogs.js";
 import { el, show } from "./dom.js";
-import { anyFail, banner, earlierPanel, failNotice, findingPanel } from "./finding.js";
+import { anyFail, banner, earlierPanel, failNotice, findingPanel, previousNotice } from "./finding.js";
 import { sentence } from "./format.js";
 import { isSilent, notices, stateBadge } from "./health.js";
 import { follow } from "./link.js";
@@ -10,6 +10,7 @@ import { routineButtons } from "./routine.js";
 import { command, get, poll, stationUrl } from "./server.js";
 
 const MOST_REPLICATES = 20;
+const PASS_STANDS_MS = 10 * 60000;
 
 export function measureView(page, signal, name) {
   let station;
@@ -49,7 +50,7 @@ export function measureView(page, signal, name) {
   function lookUp(event) {
     event.preventDefault();
     sample.select();
-    if (press?.busy) return;
+    if (press && !press.done && !press.failure) return;
     [shown, finding, press] = [sample.value.trim(), null, null];
     reload();
     draw();
@@ -77,7 +78,7 @@ export function measureView(page, signal, name) {
     if (asked !== shown) return;
     finding = found;
     const arrived = found?.readings.filter(({ request }) => request === press?.id).length;
-    if (press?.id && !press.failure && arrived >= press.items) press.done = true;
+    if (press?.id && !press.failure && arrived >= press.items) press.done ??= Date.now();
     draw();
   });
 
@@ -101,6 +102,9 @@ export function measureView(page, signal, name) {
     if (!station) return;
     const blocked = isSilent(station) || Boolean(press?.busy);
     go.disabled = blocked;
+    // The id stays in its field, so the button says when a press would add to that sample.
+    show(go, finding && sample.value.trim() === shown ? "Measure again" : "Measure");
+    sample.classList.toggle("long", sample.value.length > 16);
     keepLabel.hidden = station.collecting;
     show(setting, settingButton(station, blocked));
     show(routine, routineButtons(station, blocked));
@@ -119,12 +123,25 @@ export function measureView(page, signal, name) {
       return [banner("idle.busy", "…", press.busy ? "Measuring" : "Waiting for the result", advice, el("b", shown), stop), earlier];
     }
     const typed = sample.value.trim();
-    if (finding && typed === shown) return (press ? findingPanel : earlierPanel)(station, finding);
-    if (isSilent(station)) return banner("idle", "✕", "Cannot measure", "The station does not answer.");
-    const next = typed ? "Put the sample in place, and press Measure." : "Scan or type a sample id, and press Measure.";
-    if (!station.collecting) return banner("idle", "›", station.state === "ready" ? "Ready" : "Not ready", next);
-    return banner("idle", "›", "Collecting samples", "This product has no model yet, so spectra are kept for training.", next);
+    if (finding && typed === shown) return (press && stands(station, finding, press) ? findingPanel : earlierPanel)(station, finding);
+    return [press && finding && previousNotice(finding), invitation(station, typed)];
   }
+}
+
+/** Good news is taken down once it could be read as being about something else. Bad news stays. */
+function stands({ state, status }, { outcome, deciding }, press) {
+  if (outcome === "fail" || outcome === "recheck") return true;
+  const setting = ({ run, product, lot, models }) => JSON.stringify([run, product, lot, Object.values(models).sort()]);
+  const trusted = state === "ready" && status.check?.state !== "action";
+  return trusted && setting(status) === setting(deciding) && Date.now() - press.done < PASS_STANDS_MS;
+}
+
+function invitation(station, typed) {
+  if (isSilent(station)) return banner("idle", "✕", "Cannot measure", "The station does not answer.");
+  if (station.state !== "ready") return banner("idle", "◐", "Not ready", "The station is waiting, for the reason above.");
+  const next = typed ? "Put the sample in place, and press Measure." : "Scan or type a sample id, and press Measure.";
+  if (!station.collecting) return banner("idle", "›", "Ready", next);
+  return banner("idle", "›", "Collecting samples", "This product has no model yet, so spectra are kept for training.", next);
 }
 
 function settingButton(station, disabled) {

@@ -93,5 +93,5 @@ function words(value) {
   if (typeof value !== "object") return String(value).replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, "$1");
   const given = Object.entries(value).filter(([, part]) => part != null && words(part) !== "");
   if (Array.isArray(value)) return given.map(([, part]) => words(part)).join(", ");
-  return given.map(([key, part]) => `${label(key)} ${typeof part === "object" ? `(${words(part)})` : words(part)}`).join(" · ");
+  return given.map(([key, part]) => `${label(key)}: ${typeof part === "object" ? `(${words(part)})` : words(part)}`).join(" · ");
 }

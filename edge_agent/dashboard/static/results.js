@@ -1,13 +1,13 @@
 // The table of results, with its search, its download, and each result in full.
 
-import { card, el, figures, show, table } from "./dom.js";
+import { card, clipped, el, figures, openDialog, show, table } from "./dom.js";
 import { label, moment, percent, sentence } from "./format.js";
 import { gradeTag, productOf, STATUS_WORDS, valuesText, valueText } from "./grades.js";
 import { get, poll, stationUrl } from "./server.js";
 
 const LATEST = 10;
 const FOUND = 200;
-const HEADINGS = ["Time", "Sample or item", "Product", "Lot", "Operator", "Values", "Grade", "Remark", ""];
+const HEADINGS = ["Time", "Sample or item", "Grade", "Values", "Lot", "Product", "Operator", ""];
 
 /** `current` gives the station's latest state. The latest results are live; a search stays put. */
 export function resultsCard(name, signal, current) {
@@ -55,12 +55,9 @@ function cells(station, result) {
   return [
     el("time", moment(result.time)),
     result.sample ? el("b", result.sample) : result.item,
-    result.product,
-    result.lot,
-    result.operator,
-    valuesText(product, result.values),
     gradeTag(product, result),
-    el("small", remark(result)),
+    [el("", valuesText(product, result.values)), el("small", remark(result))],
+    ...[result.lot, result.product, result.operator].map(clipped),
     el("button.quiet", { onclick: () => showInFull(product, result) }, "Details"),
   ];
 }
@@ -80,13 +77,13 @@ function showInFull(product, result) {
     el("code", { title: hash }, hash.slice(0, 12)),
   ]);
   const references = Object.entries(result.references).map(([name, time]) => [`${label(name)} taken`, moment(time)]);
-  const dialog = el(
+  openDialog(
     "dialog.details",
-    { "aria-label": "Result", onclose: () => dialog.remove() },
+    "Result",
     el(
       "form.stack",
       { method: "dialog" },
-      el(".between", el("h2.clip", result.sample ?? `Item ${result.item}`), gradeTag(product, result)),
+      el(".between", el("h2", result.sample ?? `Item ${result.item}`), gradeTag(product, result)),
       remark(result) && el("p.notice.plain", remark(result)),
       table(["Target", "Value", "Certainty", "Model"], targets, "No model was in use."),
       figures([
@@ -102,6 +99,4 @@ function showInFull(product, result) {
       el(".row", el("code", result.id), el("button.push", "Close")),
     ),
   );
-  document.getElementById("view").append(dialog);
-  dialog.showModal();
 }

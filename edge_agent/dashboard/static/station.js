@@ -1,7 +1,7 @@
 // Station: one station's values, health and results.
 
 import { drawChecks, drawDrift, drawHistogram, drawSpectrum, drawTrend } from "./charts.js";
-import { card, el, figures, show, table } from "./dom.js";
+import { card, clipped, el, figures, show, table } from "./dom.js";
 import { label, moment, percent, whole } from "./format.js";
 import { productOf, shares, valuesText } from "./grades.js";
 import { heading } from "./heading.js";
@@ -99,8 +99,8 @@ function lotCells(station, { lot, product: productName, first_time, last_time, g
   const product = productOf(station, productName);
   const href = stationUrl(station.name, "/results.csv", { product: productName, lot });
   return [
-    lot ? el("b", lot) : el("span.soft", "No lot"),
-    productName,
+    lot ? el("b", clipped(lot)) : el("span.soft", "No lot"),
+    clipped(productName),
     el("time", moment(first_time)),
     el("time", moment(last_time)),
     whole(Object.values(grades).reduce((sum, count) => sum + count, 0)),

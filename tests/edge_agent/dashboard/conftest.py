@@ -3,6 +3,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from edge_agent.dashboard import copying
 from tests.broker import Broker
 from tests.rig import Rig
 from tests.screens import Dashboard
@@ -20,7 +21,9 @@ def broker(parts):
 
 
 @pytest.fixture
-def make_dashboard(parts, tmp_path, broker):
+def make_dashboard(monkeypatch, parts, tmp_path, broker):
+    monkeypatch.setattr(copying, "_TURN_S", 0.2)
+
     def make(**settings):
         dashboard = Dashboard(tmp_path, broker, **settings)
         parts.callback(dashboard.stop)

@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from assayline.cli import main
+from edge_agent.dashboard import api, downloads
 from edge_agent.dashboard.access import Access
 from spectroscopy.errors import InputError
 from tests.edge_agent.mqtt.test_connection import certify
@@ -76,9 +77,10 @@ def test_an_empty_password_file_is_no_password(tmp_path):
 def test_the_password_guards_all_data_until_signing_out(make_dashboard):
     dashboard = make_dashboard(password=PASSWORD, hostnames=["qc.example"])
     assert dashboard.request("/", headers={"Host": "qc.example"}).headers["Location"] == "/login"
-    for path in ("/api/fleet", "/api/stations/a/results.csv", "/login/../api/fleet"):
-        assert dashboard.request(path).status in (401, 404)
-    assert dashboard.post("a", "/command", type="dark").status == 401
+    for route in (*api.routes, *downloads.routes):
+        assert dashboard.request(route.path.format(station="a"), route.method).status == 401
+    assert dashboard.request("/login/../api/fleet").status in (401, 404)
+    assert dashboard.request("/login", "POST", b"password=\xff", FORM).status == 400
     assert "Set-Cookie" not in sign_in(dashboard, "wrong").headers
 
     cookie = sign_in(dashboard).headers["Set-Cookie"]

@@ -7,11 +7,13 @@ from contextlib import closing
 
 import msgspec
 
-from edge_agent.dashboard import archive
+from edge_agent.dashboard import room
 from edge_agent.journal import Journal, JournalSettings
 from edge_agent.mqtt.settings import MqttSettings
 from tests.broker import Broker, wait_until
 from tests.records import fill, result
+from tests.rig import ON_COMMAND
+from tests.screens import SPECIFICATION, STREAMING
 from tests.tiny_model import spectrum
 
 
@@ -96,12 +98,32 @@ def test_results_wait_at_the_station_while_the_disk_is_short(new_rig, dashboard,
     rig = new_rig().start()
     dashboard.wait_for(rig.name)
     with monkeypatch.context() as short:
-        short.setattr(archive, "RESERVE_MB", 10**12)
+        short.setattr(room, "free_mb", lambda _: 400)
         feed(rig, 1, 2)
         wait_until(lambda: dashboard.get(rig.name)["station"]["behind"] == 2)
-        assert "free on the dashboard's disk" in dashboard.get(rig.name)["link"]["storage_problem"]
+        assert "disk is full" in dashboard.get(rig.name)["link"]["storage_problem"]
         assert dashboard.table(rig.name) == []
     wait_for_values(dashboard, rig, [1, 2])
+
+
+def test_a_fail_that_the_dashboard_missed_is_not_hidden_by_a_pass(new_rig, dashboard, monkeypatch):
+    rig = new_rig(ON_COMMAND + SPECIFICATION, **STREAMING).start()
+    dashboard.stop()
+    rig.scan(spectrum(20), "measure", sample="A-1")
+
+    def outcome():
+        return (dashboard.get(rig.name, "/finding", sample="A-1") or {}).get("outcome")
+
+    with monkeypatch.context() as short:
+        short.setattr(room, "free_mb", lambda _: 400)  # holds the fetching up
+        dashboard.start().wait_for(rig.name)
+        rig.scan(spectrum(10), "measure", sample="A-1")
+        assert wait_until(outcome) == "pass so far"
+    wait_until(lambda: outcome() == "pass after fail")
+    dashboard.stop()
+    rig.stop()
+    dashboard.start()
+    assert outcome() == "pass after fail"
 
 
 def test_a_failed_write_is_shown_and_made_good(new_rig, dashboard):
@@ -121,10 +143,21 @@ def test_a_failed_write_is_shown_and_made_good(new_rig, dashboard):
 def test_malformed_messages_stop_nothing(new_rig, dashboard, broker):
     rig = new_rig().start()
     dashboard.wait_for(rig.name)
-    junk = [b"\xff\xfe", b"{", b"[]", b"null", b'{"state": 7}', b"[" * 50_000, b" " * 100_000]
+    junk = [
+        b"",
+        b"{}",
+        b"\xff\xfe",
+        b"{",
+        b"[]",
+        b"null",
+        b'{"state": 7}',
+        b"[" * 50_000,
+        b" " * 100_000,
+    ]
     junk += [b'{"state": "ready", "x": ' + b"[" * 30_000, b'{"state": "ready", "reason": "\xff"}']
     junk += [msgspec.json.encode(result(1, **odd)) for odd in ({"seq": 2**63}, {"time": -(2**62)})]
-    for topic in ("status", "result", "spectrum"):
+    client = rig.wait("query")[0]["client"]
+    for topic in ("status", "result", "spectrum", "alarm", "decision", f"reply/{client}"):
         for payload in junk:
             rig.bus.client.publish(f"assayline/{rig.name}x/{topic}", payload, 1)
     rig.bus.publish("assayline/<b>bold/status", {"state": "ready"})

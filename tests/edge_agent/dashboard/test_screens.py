@@ -9,26 +9,17 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from assayline.cli import main
+from edge_agent.dashboard import room
 from firmware_bridge.emulators import C12880maDevice, Scene
 from spectroscopy.axis import Axis
 from spectroscopy.model import Model
 from tests.broker import wait_until
 from tests.browser import chromium
-from tests.rig import PATIENT
+from tests.rig import ON_COMMAND, PATIENT
+from tests.screens import SPECIFICATION, STREAMING
 from tests.tiny_model import AXIS, spectrum, tiny_model
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-SPECIFICATION = """
-[[product]]
-name = "mince"
-models = ["fat.onnx"]
-grades = [
-  { name = "in spec", verdict = "pass", when = { fat = { max = 15 } } },
-  { name = "too fat", verdict = "fail" },
-]
-"""
-ON_COMMAND = '[trigger]\nkind = "command"\ndeadline_ms = 60000\n'
-STREAMING = {"rate": 50, "instrument": "discard = 2\n"}
 
 expect.set_options(timeout=60_000)
 
@@ -60,7 +51,7 @@ def button(page, name):
 
 def press_measure(page, sample):
     page.get_by_label("Sample id").fill(sample)
-    button(page, "Measure").click()
+    button(page, re.compile("^Measure")).click()
 
 
 def measure(page, rig, sample, view, verdict):
@@ -164,7 +155,7 @@ def test_measuring_again_never_hides_a_fail(page, dashboard, new_rig):
     measure(page, rig, "a-1 ", spectrum(10), "PASS AFTER A FAIL")
     expect(page.locator(".value")).to_contain_text("Mean of 2, SD 0.00")
     for part in (
-        button(page, "Measure"),
+        button(page, "Measure again"),
         page.locator(".value"),
         page.get_by_text("Failed earlier"),
     ):
@@ -177,6 +168,59 @@ def test_measuring_again_never_hides_a_fail(page, dashboard, new_rig):
     expect(page.locator(".verdict h2")).to_have_text("Measured before")
     expect(page.get_by_text("Failed earlier")).to_be_visible()
     assert len(rig.heard("command")) == 4
+
+
+def test_a_pass_is_taken_down_once_it_could_mislead(page, dashboard, new_rig):
+    rig = new_rig(ON_COMMAND + SPECIFICATION, **STREAMING).start()
+    page.clock.install()
+    page.goto(f"{dashboard.url}#/measure/{rig.name}")
+    lapses = {
+        "another lot": lambda: rig.command("set", lot="next"),
+        "a long pause": lambda: page.clock.fast_forward("11:00"),
+        "no instrument": rig.emulator.unplug,
+    }
+    for sample, lapse in lapses.items():
+        measure(page, rig, sample, spectrum(10), "PASS")
+        lapse()
+        expect(page.locator(".verdict h2")).to_have_text("Measured before")
+        expect(page.locator(".verdict")).to_contain_text(f"{sample} gave PASS")
+
+
+def test_long_names_and_several_models_fit_the_panel(page, dashboard, new_rig):
+    long = "extra virgin olive oil, cold pressed, within the export specification"
+    product = f"""
+        [[product]]
+        name = "{long}"
+        models = ["fat.onnx", "acid.onnx", "origin.onnx"]
+        [[product.grades]]
+        name = "{long}"
+        verdict = "pass"
+        when = {{ fat = {{ max = 15 }}, free_acid = {{ max = 2 }} }}
+        [[product.grades]]
+        name = "lampante"
+        verdict = "fail"
+    """
+    rig = new_rig(ON_COMMAND + product, **STREAMING)
+    tiny_model(rig.folder / "acid.onnx", "free_acid")
+    tiny_model(rig.folder / "origin.onnx", "origin", classes=("Italy", "Spain (Andalusia, Jaén)"))
+    rig.start().command("set", lot="L" * 80, operator=long)
+    page.goto(f"{dashboard.url}#/measure/{rig.name}")
+    measure(page, rig, "sour", spectrum(5), "FAIL")
+    expect(page.locator(".verdict")).to_contain_text("passes only if free acid is at most 2\xa0%.")
+    measure(page, rig, "strange", spectrum(1, spread=2), "RECHECK")
+    expect(page.locator(".value")).to_contain_text(["Not reliable"] * 3)
+    measure(page, rig, "PO-2027-000123456789-TANK14-TOP-0001", spectrum(1), "PASS")
+    for tile in page.locator(".value").all():
+        expect(tile).to_be_in_viewport(ratio=1)
+
+    page.get_by_role("link", name="Station").click()
+    expect(page.get_by_label("Distribution").locator(".legendtext")).to_have_count(2)
+    expect(page.get_by_label("Values").locator(".annotation")).to_have_text("extra virgin … ≤ 15")
+    expect(page.locator(".results tbody tr")).to_have_count(3)
+    overflows = "part => part.scrollWidth > part.clientWidth"
+    assert not page.locator(".results").evaluate(overflows)
+    page.get_by_role("link", name="Fleet").click()
+    assert not page.locator(".last").evaluate(overflows)
 
 
 def test_the_operator_is_guided_through_dark_white_and_check(page, dashboard, new_rig):
@@ -306,8 +350,20 @@ def test_figures_are_marked_stale_while_broker_or_dashboard_is_away(
     expect(banner).to_be_hidden()
     dashboard.stop()
     expect(banner).to_contain_text("No answer from the dashboard")
+    expect(tile.locator(".state")).to_have_text("? Stale")
+    tile.get_by_role("link", name="Measure").click()
+    expect(button(page, "Measure")).to_be_in_viewport(ratio=1)
+    expect(button(page, "Measure")).to_be_disabled()
     dashboard.start()
     expect(banner).to_be_hidden()
+
+
+def test_a_filling_disk_is_announced_before_it_is_full(page, dashboard, broker, monkeypatch):
+    monkeypatch.setattr(room, "free_mb", lambda _: 500 + 9 * 147)
+    lane = {"state": "ready", "items_per_s": 10}
+    broker.subscribe().publish("assayline/lane/status", lane, retain=True)
+    page.goto(f"{dashboard.url}#/measure/lane")
+    expect(page.get_by_role("alert")).to_contain_text("disk is full in about 9 days")
 
 
 def test_only_a_file_saved_after_the_press_belongs_to_the_sample(page, dashboard, new_rig):
@@ -327,7 +383,11 @@ def test_only_a_file_saved_after_the_press_belongs_to_the_sample(page, dashboard
     wait_until(lambda: rig.heard("command"))
     rig.query("events", limit=1)
     page.wait_for_timeout(500)  # for the station's loop to take the command up
+    page.keyboard.type("F-2\n")  # the next sample is scanned early
     save("after.csv", 10)
+    expect(page.get_by_text("Previous sample")).to_contain_text("F-1 gave PASS")
+    expect(page.locator(".verdict h2")).to_have_text("Ready")
+    page.get_by_label("Sample id").fill("F-1")
     expect(page.locator(".verdict h2")).to_have_text("PASS")
     press_measure(page, "F-2")
     wait_until(lambda: len(rig.heard("command")) == 2)
