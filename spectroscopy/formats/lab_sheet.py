@@ -18,6 +18,7 @@ from spectroscopy.numerals import DecimalMark, decimal_mark, is_number
 from spectroscopy.spectra import Spectra, name_key
 
 _KEY_WORDS = FILE_WORDS + NAME_WORDS
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0)?")
 # What follows a sample's name in a repeat of it: _2, -rep2, (2), .0003, _b, 12b, a time stamp.
 _REPLICATE = re.compile(
     r"(?:[-_ .:]+(?:(?:r|rep|replicate|scan|spot|run)[-_ ]?)?\d+|[-_ ]\d{8}[-_ ]\d{6}|"
@@ -103,8 +104,8 @@ def _key(name: str) -> str:
 
 
 def _loose(key: str) -> str:
-    """A spreadsheet turns the id 007 into 7."""
-    return key.lstrip("0") or key if key.isdigit() else key
+    """A spreadsheet turns the id 007 into 7, and a data frame into 7.0."""
+    return found[1] if (found := _WHOLE_NUMBER.fullmatch(key)) else key
 
 
 def _names_of(spectra: Spectra, files: Sequence[Path], column: str) -> list[list[list[str]]]:

@@ -5,7 +5,7 @@ how much it looks like an axis, and the cell where they meet settles the close c
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -138,7 +138,18 @@ def _find_down(grid: Grid) -> Down | None:
     channels = find_channels(labels) if len(labels) >= _SHORTEST_RUN else None
     if channels is None or len(channels.columns) < _SHORTEST_RUN:
         return None
-    return Down(column, [records[at] for at in channels.columns], channels)
+    down = Down(column, [records[at] for at in channels.columns], channels)
+    return _by_sample(grid, down) if column and labels[0] == labels[1] else down
+
+
+def _by_sample(grid: Grid, down: Down) -> Down:
+    """A long table that is sorted by wavelength, with each sample's rows put together."""
+    samples: dict[str, list[int]] = {}
+    for at, index in enumerate(down.records):
+        samples.setdefault(grid.cell(index, 0), []).append(at)
+    order = [at for rows in samples.values() for at in rows]
+    channels = replace(down.channels, positions=down.channels.positions[order])
+    return Down(down.column, [down.records[at] for at in order], channels)
 
 
 def _is_damaged_row(grid: Grid, index: int, column: int) -> bool:

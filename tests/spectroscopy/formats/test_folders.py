@@ -47,6 +47,11 @@ def test_what_matches_nothing_is_listed_on_both_sides(tmp_path):
     assert [note.split(" (1): ")[1] for note in spectra.notes] == ["b.", "c.csv."]
 
 
+def test_ids_that_a_data_frame_made_floats_still_join(tmp_path):
+    spectra = joined(tmp_path, ["007.csv", "10.csv"], "id,fat\n10.0,1\n7.0,2\n")
+    assert spectra.column("fat") == ("2", "1")
+
+
 def test_a_workbook_that_made_007_a_number_still_joins(tmp_path):
     for name in ("007", "012"):
         scan(tmp_path / f"{name}.csv")

@@ -160,6 +160,18 @@ def test_what_accompanies_the_axis_is_not_taken_for_a_spectrum(read, header, lin
     assert (spectra.axis.values.tolist(), spectra.values.tolist()) == (list(axis), [list(values)])
 
 
+@pytest.mark.parametrize("sorted_by", [0, 1])
+def test_a_long_table_gives_a_spectrum_for_each_sample(read, sorted_by):
+    rows = [
+        [name, x, y]
+        for name, ys in zip(IDS, VALUES, strict=True)
+        for x, y in zip(AXIS, ys, strict=True)
+    ]
+    rows.sort(key=lambda row: row[sorted_by])
+    spectra = read(text([["sample", "wavelength", "absorbance"], *rows]))
+    assert (spectra.ids, spectra.values.tolist()) == (IDS, VALUES.tolist())
+
+
 def test_an_axis_after_the_spectra_is_not_read_as_one_of_them(read):
     rows = [["a", "b", "Wavelength"], *([x / 2000, x / 3000, x] for x in AXIS)]
     with pytest.raises(InputError, match="'Wavelength' has to be the first column"):
