@@ -83,13 +83,17 @@ def on_threads(
     with one_blas_thread():
         if threads == 1 or len(jobs) == 1:
             return _collect(map(work, jobs), stage, len(jobs))
-        stop = threading.Event()
+        stop, pool = threading.Event(), _pool(threads, os.getpid())
         try:
-            results = _pool(threads, os.getpid()).map(partial(_as_worker, work, stop=stop), jobs)
-            return _collect(results, stage, len(jobs))
-        except BaseException:
-            stop.set()
+            return _collect(pool.map(partial(_as_worker, work, stop=stop), jobs), stage, len(jobs))
+        except KeyboardInterrupt:
+            # A pool loses track of a thread that it was just starting. Nothing else would ever
+            # end that thread, and Python would wait for it at exit.
+            _pool.cache_clear()
+            pool.shutdown(wait=False)
             raise
+        finally:
+            stop.set()
 
 
 def _collect(results: Iterable[Result], stage: str | None, total: int) -> list[Result]:

@@ -75,6 +75,9 @@ def test_ctrl_c_leaves_the_old_model_untouched(tmp_path):
     ) as process:
         assert any("Searching" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
+        try:
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
     assert process.returncode == 1
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"the old model"]

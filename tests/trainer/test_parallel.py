@@ -59,3 +59,21 @@ def test_a_failure_stops_the_other_threads_search():
     with joblib.parallel_config(n_jobs=2), pytest.raises(ValueError, match="no good"):
         on_threads(work, [True, False])
     assert ended.wait(30)
+
+
+def test_ctrl_c_while_a_thread_starts_leaves_none_for_the_exit_to_wait_on(monkeypatch):
+    start, started = threading.Thread.start, []
+
+    def interrupted(thread):
+        thread.daemon = True  # so that a failure here does not hang the test run
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    with joblib.parallel_config(n_jobs=7):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(threading.Thread, "start", interrupted)
+            spread(abs, [-1, -2])
+        started[0].join(20)
+        assert not started[0].is_alive()
+        assert spread(abs, [-1, -2]) == [1, 2]
