@@ -86,6 +86,7 @@ def test_a_lot_effect_shows_when_whole_lots_are_held_out():
     spectra = as_spectra(rows, fat=amount + rng.normal(0, 1, 6)[lot], lot=lot)
     findings = assayline.train(spectra, "fat", recipe="pls").findings
     assert findings.by_lot.quantity.rmsep > 5 * findings.assessment.quantity.rmsep
+    assert findings.by_lot.quantity.coverage < 0.5 < findings.assessment.quantity.coverage
 
 
 def test_a_class_that_is_one_bottle_is_pointed_out_and_never_scored_right():
@@ -96,7 +97,8 @@ def test_a_class_that_is_one_bottle_is_pointed_out_and_never_scored_right():
         as_spectra(rows, kind=kind, bottle=bottle), "kind", group="bottle", recipe="pls"
     )
     assert any("'rich' coincides with one group" in line for line in training.verdict)
-    assert training.findings.assessment.classes.recall.tolist() == [1, 0]
+    plain, rich = training.findings.assessment.classes.recall
+    assert plain > 0.8 and rich == 0
 
 
 def test_a_class_with_only_test_rows_counts_as_missed_and_stays_off_the_card():

@@ -6,10 +6,22 @@ from scipy.special import log_softmax
 
 from spectroscopy.arrays import Floats, Indices
 from trainer.export.forms import Form, Scale, Softmax
+from trainer.splitting.folds import Folds, held_out, judgeable
+from trainer.target import Target
 
 # The prior on each class's offset: a normal distribution with this SD, in log odds.
 _OFFSET_SD = 1.0
 _LEAST_SHARPNESS = 1e-3
+
+
+def calibrate_on_folds(scores: Floats, target: Target, folds: Folds) -> list[Form]:
+    """`calibrate`, for scores in the order of `held_out`, less the rows that no fold can judge."""
+    assert target.codes is not None
+    held = held_out(folds)
+    fair = judgeable(target, folds)[held]
+    if not fair.any():  # folds of a user's own need not hold out every row
+        fair = ~fair
+    return calibrate(scores[fair], target.codes[held][fair])
 
 
 def calibrate(scores: Floats, codes: Indices) -> list[Form]:

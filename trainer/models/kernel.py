@@ -11,7 +11,7 @@ from spectroscopy.arrays import Floats, Indices
 from spectroscopy.errors import InputError
 from trainer.export.forms import Form, Scale, apply_forms
 from trainer.findings import Findings
-from trainer.models.calibration import calibrate
+from trainer.models.calibration import calibrate_on_folds
 from trainer.part import Supervised, settings
 from trainer.preprocessing.pca import PCA
 from trainer.settings import Count, Exponent, Positive
@@ -168,7 +168,7 @@ class KernelModel(Supervised):
         if searched.codes is not None:
             kernel = rbf_kernel(squared_distances(rows[sample]), self.gamma_)
             scores, _ = self.fold_scorer(searched, folds).scores(kernel, self.C_)
-            forms += calibrate(scores, searched.codes[held_out(folds)])
+            forms += calibrate_on_folds(scores, searched, folds)
         return forms, findings
 
     def _whitening(self, rows: Floats, target: Target, folds: Folds) -> list[Form]:

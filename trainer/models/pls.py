@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from spectroscopy.arrays import Floats
 from trainer.export.forms import Affine, Form, apply_forms
 from trainer.findings import Curve, Findings
-from trainer.models.calibration import calibrate
+from trainer.models.calibration import calibrate_on_folds
 from trainer.models.pls_folds import PlsFolds
 from trainer.parallel import on_threads
 from trainer.part import Classifier, Pretreatment, Regressor, Supervised, settings
@@ -66,7 +66,8 @@ class _PartialLeastSquares(Supervised):
     random_state: int | None = 0
 
     def _learn(self, rows: Floats, target: Target) -> tuple[list[Form], Findings]:
-        validation = PlsFolds(target, resolve_folds(self.cv, target, self.random_state))
+        folds = resolve_folds(self.cv, target, self.random_state)
+        validation = PlsFolds(target, folds)
         views = list(self._pretreatments(rows))
 
         def cross_validate(view: tuple[Floats, list[Pretreatment], list[Form]]) -> list[Floats]:
@@ -90,7 +91,7 @@ class _PartialLeastSquares(Supervised):
         forms = [form for step in steps for form in step.forms()]
         forms.append(fit_pls(apply_forms(forms, rows), target.columns, self.components_))
         if target.codes is not None:
-            forms += calibrate(scores[view, index], target.codes[validation.held])
+            forms += calibrate_on_folds(scores[view, index], target, folds)
         title = "PLS" if target.codes is None else "PLS-DA"
         words = f"{title} with {self.components_} component{'s' * bool(index)}"
         if steps:

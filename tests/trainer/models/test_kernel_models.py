@@ -167,3 +167,13 @@ def test_six_separable_rows_do_not_give_certainty():
     codes = np.array([0, 0, 0, 1, 1, 1])
     scores = np.eye(2)[codes]
     assert apply_forms(calibrate(scores, codes), scores).max() == pytest.approx(4 / 5, abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", [parts.SVC, parts.LSSVC, parts.PLSDA])
+def test_a_class_that_no_fold_can_learn_does_not_blunt_the_probabilities(kind):
+    codes = np.repeat([0, 1, 2], 20)
+    rows = 8 * np.eye(3)[codes] + np.random.default_rng(0).normal(size=(60, 3))
+    labels, bottles = codes.astype(str), np.where(codes == 2, -1, np.arange(60))
+    model = kind(cv=parts.grouped_folds(labels, bottles)).fit(rows, labels)
+    assert np.median(model.predict_proba(rows)[np.arange(60), codes]) > 0.9
+    assert model.score(rows, labels) == 1
