@@ -19,6 +19,8 @@ CV: TypeAlias = int | Literal["loo"] | Iterable[tuple[ArrayLike, ArrayLike]] | A
 
 # Each fold lists its training rows, so leaving out one of 12,000 would take a gigabyte.
 _MOST_FOLDS = 1000
+_LOT_FOLDS = 3
+_FEWEST_GROUPS_IN_LOTS = 5
 
 
 def group_codes(groups: ArrayLike | None, rows: int) -> Indices:
@@ -58,6 +60,28 @@ def grouped_folds(
         fold_of = deal(answers, codes, count, np.random.default_rng(seed))
     held = (fold_of[codes] == fold for fold in range(count))
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+
+
+def folds_of_lots(lots: Indices, groups: Indices, seed: int) -> Folds:
+    """Folds that hold out runs of consecutive days or lots, since neighbouring days are alike.
+
+    A group that spans several runs is tested in one of them, and no row of it trains that fold.
+    So its other rows are never held out. A fold with too few groups to learn from is left out.
+    """
+    sizes = np.bincount(lots)
+    run = ((np.cumsum(sizes) - sizes / 2) / len(lots) * _LOT_FOLDS).astype(np.intp)[lots]
+    order = np.random.default_rng(seed).permutation(len(lots))
+    _, first, group = np.unique(groups[order], return_index=True, return_inverse=True)
+    tested_in = np.empty_like(run)
+    tested_in[order] = run[order[first]][group]
+    folds = [
+        (
+            np.flatnonzero((run != one) & (tested_in != one)),
+            np.flatnonzero((run == one) & (tested_in == one)),
+        )
+        for one in np.unique(tested_in)
+    ]
+    return [fold for fold in folds if len(np.unique(groups[fold[0]])) >= _FEWEST_GROUPS_IN_LOTS]
 
 
 def resolve_folds(cv: CV, target: Target, seed: int | None) -> Folds:

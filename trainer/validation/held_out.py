@@ -16,14 +16,13 @@ from trainer.dataset import Dataset
 from trainer.parallel import spread
 from trainer.progress import advance
 from trainer.report import Assessment
-from trainer.splitting.folds import Folds, grouped_folds, held_out
+from trainer.splitting.folds import Folds, folds_of_lots, grouped_folds, held_out
 from trainer.validation.search import Search
 
 Outputs = dict[str, Floats]
 
 # From here on, three quarters of the rows give nearly the model that all of them do.
 _MANY_ROWS = 500
-_LOT_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +77,7 @@ def cross_validate(search: Search, pls: Search | None) -> Tested:
     folds = grouped_folds(
         data.lab, data.groups, 4 if len(everything) > _MANY_ROWS else 5, search.seed
     )
-    lot_folds = _lot_folds(data)
+    lot_folds = [] if data.lots is None else folds_of_lots(data.lots[1], data.groups, search.seed)
     jobs: list[Callable[[], Any]] = [partial(search.fit, everything)]
     jobs += [partial(_fitted_and_scored, search, fold) for fold in (*folds, *lot_folds)]
     jobs += [partial(_answered, pls, fold) for fold in folds] if pls else []
@@ -98,22 +97,11 @@ def cross_validate(search: Search, pls: Search | None) -> Tested:
         tested = replace(tested, pls=assess(method, everything, _in_place_of(outputs, rival)))
     if data.lots is not None and lot_folds:
         by_lot = _in_row_order(results[len(folds) :][: len(lot_folds)], lot_folds)
+        if data.task == "quantity":
+            by_lot = _with_interval(by_lot, assured.half_width)
         words = f"holding out whole {data.lots[0]}"
         tested = replace(tested, by_lot=assess(words, np.sort(held_out(lot_folds)), by_lot))
     return tested
-
-
-def _lot_folds(data: Dataset) -> Folds:
-    """Runs of consecutive days or lots, since neighbouring days are alike."""
-    if data.lots is None:
-        return []
-    lots = data.lots[1]
-    sizes = np.bincount(lots)
-    block = ((np.cumsum(sizes) - sizes / 2) / len(lots) * _LOT_FOLDS).astype(np.intp)[lots]
-    folds = [
-        (np.flatnonzero(block != one), np.flatnonzero(block == one)) for one in np.unique(block)
-    ]
-    return [fold for fold in folds if len(np.unique(data.groups[fold[0]])) >= 5]
 
 
 def _call(job: Callable[[], Any]) -> Any:

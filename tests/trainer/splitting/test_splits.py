@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assayline import InputError, parts
+from trainer.splitting.folds import folds_of_lots, held_out
 
 GROUPS = st.lists(st.integers(0, 12), min_size=4, max_size=50).filter(lambda g: len(set(g)) > 2)
 
@@ -79,3 +80,14 @@ def test_a_simulated_study_has_the_published_shape_and_says_what_it_is(study, sh
     assert (data.values.shape, data.test.sum()) == (shape, test_rows)
     assert data.label == f"simulated {study}"
     assert not set(data.groups[data.test]) & set(data.groups[~data.test])
+
+
+def test_folds_of_lots_part_neither_a_lot_nor_a_sample_that_was_measured_in_several():
+    days, cows = np.divmod(np.arange(180), 30)
+    folds = folds_of_lots(days, cows, 0)
+    assert [set(days[test]) for _, test in folds] == [{0, 1}, {2, 3}, {4, 5}]
+    for train, test in folds:
+        assert not set(days[train]) & set(days[test])
+        assert not set(cows[train]) & set(cows[test])
+    assert set(cows[held_out(folds)]) == set(cows)
+    assert sorted(held_out(folds_of_lots(days, np.arange(180), 0))) == list(range(180))
