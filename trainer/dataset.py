@@ -12,6 +12,7 @@ from spectroscopy.card import Task
 from spectroscopy.errors import InputError
 from spectroscopy.lab_values import lab_values
 from spectroscopy.spectra import Spectra, name_key
+from trainer.report.wording import count
 from trainer.validation.grouping import find_groups, find_lots
 
 FEWEST_SAMPLES = 8
@@ -150,9 +151,11 @@ def _on_both_sides(spectra: Spectra, groups: Indices, test: Mask) -> list[str]:
         return []
     known = {row.tobytes() for row in spectra.values[~test]}
     twins = sum(row.tobytes() in known for row in spectra.values[test])
+    straddling = count(len(shared), "group has", "groups have")
+    tested = count(int(np.isin(groups[test], shared).sum()), "test row")
     return [
-        f"The split was obeyed as given, but {len(shared)} groups have rows on both sides "
-        f"({np.isin(groups[test], shared).sum()} test rows, {twins} of them identical to a "
+        f"The split was obeyed as given, but {straddling} rows on both sides "
+        f"({tested}, {twins} of them identical to a "
         "training spectrum), so the error on new samples may be larger."
     ]
 

@@ -97,9 +97,12 @@ def train(
         rows = dataset.training_rows
         scale = float(dataset.lab[rows].std()) if dataset.task == "quantity" else 1.0
         model = export(tested.assured, card, dataset.spectra.values[rows], scale)
-    return Training(
-        model, _findings(dataset, tested, model, command), time.perf_counter() - started
+    findings = replace(
+        _findings(dataset, tested, model),
+        command=command,
+        reports_recovery=chosen is not None and chosen.recovery,
     )
+    return Training(model, findings, time.perf_counter() - started)
 
 
 def _card(data: Dataset, tested: Tested, recipe: str, unit: str) -> Card:
@@ -135,7 +138,7 @@ def _card(data: Dataset, tested: Tested, recipe: str, unit: str) -> Card:
     )
 
 
-def _findings(data: Dataset, tested: Tested, model: Model, command: str) -> Findings:
+def _findings(data: Dataset, tested: Tested, model: Model) -> Findings:
     fitted = tested.assured.fitted
     findings = Findings(
         # The figures count a class that only test rows have, although the model cannot know it.
@@ -147,7 +150,6 @@ def _findings(data: Dataset, tested: Tested, model: Model, command: str) -> Find
         training=tested.training,
         notes=data.notes,
         warnings=data.warnings,
-        command=command,
         model_hash=model.hash,
     )
     if fitted is None:

@@ -74,7 +74,9 @@ def test_classes_get_accuracy_precision_and_recall(tmp_path):
 
 
 def test_the_sorbate_recipe_reports_recovery():
-    assert "Recovery %" in compare("--recipe", "icso-svr", "--budget", 1, "--seeds", 1).stdout
+    table = compare("--recipe", "icso-svr", "--budget", 1, "--seeds", 1).stdout.splitlines()
+    header, _, first = ([cell.strip() for cell in line.split("|")] for line in table[:3])
+    assert 80 < float(first[header.index("Recovery %")]) < 125
 
 
 def test_variations_replace_their_own_kind_of_step_only():

@@ -115,6 +115,8 @@ class Findings:
     """Sentences that qualify the figures. They join the verdict."""
     command: str = ""
     model_hash: str = ""
+    reports_recovery: bool = False
+    """Whether the recipe asks for recovery among the main figures."""
     is_follow_up: bool = False
     """True when a finished model meets new samples, so that its calibration sets the limits."""
 

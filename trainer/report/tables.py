@@ -36,7 +36,12 @@ _QUANTITY: list[tuple[str, Callable[[QuantityStatistics], str], str]] = [
     ("R²", lambda q: _fixed(q.r2), "1 - squared error / variance of the reference"),
     ("RPD", lambda q: number(q.rpd), "SD of the reference / SEP"),
     ("RER", lambda q: number(q.rer), "Range of the reference / SEP"),
-    ("Recovery", lambda q: percent(q.recovery), "Mean predicted / mean reference"),
+    (
+        "Recovery",
+        lambda q: percent(q.recovery / 100),
+        "Mean of predicted / reference, blanks aside",
+    ),
+    ("SD of recovery", lambda q: percent(q.recovery_sd / 100), "From spectrum to spectrum"),
     ("Coverage", lambda q: percent(q.coverage), "Lab values inside their 95 % interval"),
 ]
 _CLASSES: list[tuple[str, Callable[[ClassStatistics], str], str]] = [
@@ -58,6 +63,8 @@ def key_figures(findings: Findings) -> list[tuple[str, str]]:
     if classes := assessment.classes:
         shown += [("Accuracy", percent(classes.accuracy))]
         shown += [("Balanced accuracy", percent(classes.balanced_accuracy))]
+    if quantity and findings.reports_recovery:
+        shown += [("Recovery", percent(quantity.recovery / 100))]
     return [
         *shown,
         ("Flagged", percent(assessment.flagged)),

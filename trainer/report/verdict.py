@@ -20,6 +20,10 @@ from trainer.validation.statistics import (
 
 _FEW_SAMPLES = 30
 _ORDINARY_FLAGGED = 0.05
+# Even a faultless model cannot show skill on fewer samples that differ from the constant answer,
+# and a good one cannot on a smaller share of its range.
+_TELLING_SAMPLES = 5
+_TELLING_RANGE = 1 / 3
 
 
 def verdict(findings: Findings) -> list[str]:
@@ -31,18 +35,32 @@ def verdict(findings: Findings) -> list[str]:
         lines = list(_on_classes(findings, classes))
     else:
         lines = list(_on_familiarity(findings))
-    if _has_skill(assessment) and (faults := _faults(findings)):
+    if not _is_useless(findings) and (faults := _faults(findings)):
         lines.insert(0, f"The model does not hold on these samples: {', '.join(faults)}.")
     return [*lines, *findings.warnings]
 
 
 def is_bad_news(findings: Findings) -> bool:
-    return not _has_skill(findings.assessment) or bool(_faults(findings))
+    return _is_useless(findings) or bool(_faults(findings))
 
 
-def _has_skill(assessment: Assessment) -> bool:
-    figures = assessment.quantity or assessment.classes
-    return figures is None or figures.has_skill
+def _is_useless(findings: Findings) -> bool:
+    figures = findings.assessment.quantity or findings.assessment.classes
+    return figures is not None and not figures.has_skill and _could_show_skill(findings)
+
+
+def _could_show_skill(findings: Findings) -> bool:
+    """A routine check, such as a day's good samples, is often too few or too alike for that."""
+    assessment, span = findings.assessment, findings.card.calibration.value_range
+    if classes := assessment.classes:
+        others = classes.rows - classes.confusion.sum(axis=1).max()
+        return bool(others >= (_TELLING_SAMPLES if findings.is_follow_up else 1))
+    if not findings.is_follow_up:
+        return True
+    is_wide = span is None or np.ptp(np.asarray(assessment.reference)) >= _TELLING_RANGE * np.ptp(
+        span
+    )
+    return bool(is_wide) and assessment.samples >= _TELLING_SAMPLES
 
 
 def _faults(findings: Findings) -> list[str]:
@@ -72,18 +90,23 @@ def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[st
     error = amount(figures.rmsep, card.unit)
     guess = f"against {amount(figures.baseline_rmsep, card.unit)} for always answering the mean"
     if not figures.has_skill:
-        yield _no_skill(
-            "the mean", f"RMSEP {error} {guess}", figures.rmsep < figures.baseline_rmsep
-        )
+        ahead = figures.rmsep < figures.baseline_rmsep
+        yield _no_skill(findings, "the mean", f"RMSEP {error} {guess}", ahead)
     else:
         fit = f" (R² {figures.r2:.3f})" if np.isfinite(figures.r2) else ""
         yield f"The model predicts {card.target} with an RMSEP of {error}{fit}, {guess}."
     yield _evidence(assessment)
     yield from doubts(figures)
     if figures.has_skill and figures.r2 < 0.5:
+        share = "less than half" if figures.r2 > 0 else "none"
         yield (
-            "It explains less than half of the variation among these samples: "
+            f"It explains {share} of the variation among these samples: "
             "too little to tell one from another with confidence."
+        )
+    if findings.reports_recovery and np.isfinite(figures.recovery):
+        yield (
+            f"Recovery is {percent(figures.recovery / 100)} on average, with an SD of "
+            f"{percent(figures.recovery_sd / 100)}."
         )
     if findings.is_follow_up:
         yield from _follow_up(findings, figures)
@@ -93,21 +116,26 @@ def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[st
         yield f"Tuned PLS on the same rows has an RMSEP of {number(pls.rmsep)}: " + _against(
             assessment, findings.pls
         )
-    expected = figures.rmsep
+    expected, where = figures, ""
     if findings.by_lot and (lots := findings.by_lot.quantity):
-        expected = max(expected, lots.rmsep)
-        yield f"Tested by {findings.by_lot.method}, the RMSEP is {amount(lots.rmsep, card.unit)}."
+        is_lost = figures.has_skill and lots.rmsep >= lots.baseline_rmsep
+        yield (
+            f"Tested by {findings.by_lot.method}, the RMSEP is {amount(lots.rmsep, card.unit)}."
+            + _lost_with_lots("the mean") * is_lost
+        )
+        if lots.rmsep > figures.rmsep:
+            expected, where = lots, " on new days or lots"
     if figures.has_skill and assessment.flagged <= 0.5:
         line = (
             f"On the line, for samples like these, expect about 19 results in 20 within "
-            f"±{amount(1.96 * expected, card.unit)} of the lab."
+            f"±{amount(1.96 * expected.rmsep, card.unit)} of the lab."
         )
-        if np.isfinite(figures.coverage):
-            line += f" The model's 95 % interval held {percent(figures.coverage)} of the lab values"
-            too_few = share_range(figures.coverage, figures.samples)[1] < 0.95
+        if np.isfinite(held := expected.coverage):
+            line += f" The model's 95 % interval held {percent(held)} of the lab values{where}"
+            too_few = share_range(held, expected.samples)[1] < 0.95
             line += ", so it is too narrow for these samples." if too_few else "."
         yield line
-    yield from _flagged(assessment)
+    yield from _flagged(findings)
 
 
 def doubts(figures: QuantityStatistics) -> Iterator[str]:
@@ -161,7 +189,7 @@ def _on_classes(findings: Findings, figures: ClassStatistics) -> Iterator[str]:
     guess = f"against {percent(figures.baseline_accuracy)} for always answering the commonest class"
     if not figures.has_skill:
         ahead = figures.accuracy > figures.baseline_accuracy
-        yield _no_skill("the commonest class", f"{right} right {guess}", ahead)
+        yield _no_skill(findings, "the commonest class", f"{right} right {guess}", ahead)
     else:
         yield f"The model gives the right class for {right} of the spectra, {guess}."
     yield _evidence(assessment)
@@ -183,22 +211,32 @@ def _on_classes(findings: Findings, figures: ClassStatistics) -> Iterator[str]:
         yield f"Tuned PLS-DA on the same rows gets {percent(pls.accuracy)} right: " + _against(
             assessment, findings.pls
         )
+    expected = figures
     if findings.by_lot and (lots := findings.by_lot.classes):
-        yield f"Tested by {findings.by_lot.method}, it gets {percent(lots.accuracy)} right."
-    if figures.has_skill:
-        worst = int(np.nanargmax(figures.false_pass))
-        passed = np.nansum(figures.true_pass * figures.confusion.sum(axis=1)) / figures.rows
-        wrong = "and no spectrum would have passed as a class that it is not."
-        if figures.false_pass[worst] > 0:
-            wrong = (
-                f"and the worst false-pass rate is {percent(figures.false_pass[worst])}, "
-                f"for other classes passing as '{card.classes[worst]}'."
-            )
+        is_lost = figures.has_skill and lots.accuracy <= lots.baseline_accuracy < 1
         yield (
-            f"On the line, where a pass needs a probability of {PASS_PROBABILITY}, "
-            f"{percent(passed)} would have passed as their own class, {wrong}"
+            f"Tested by {findings.by_lot.method}, it gets {percent(lots.accuracy)} right."
+            + _lost_with_lots("the commonest class") * is_lost
         )
-    yield from _flagged(assessment)
+        expected = lots if lots.accuracy < figures.accuracy else figures
+    if figures.has_skill:
+        yield _passes(expected, card.classes)
+    yield from _flagged(findings)
+
+
+def _passes(figures: ClassStatistics, classes: tuple[str, ...]) -> str:
+    passed = np.nansum(figures.true_pass * figures.confusion.sum(axis=1)) / figures.rows
+    false_pass = np.nan_to_num(figures.false_pass)
+    wrong = "no spectrum would have passed as a class that it is not"
+    if false_pass.any():
+        wrong = (
+            f"the worst false-pass rate is {percent(false_pass.max())}, "
+            f"for other classes passing as '{classes[false_pass.argmax()]}'"
+        )
+    return (
+        f"On the line, where a pass needs a probability of {PASS_PROBABILITY}, "
+        f"{percent(passed)} would have passed as their own class, and {wrong}."
+    )
 
 
 def _on_familiarity(findings: Findings) -> Iterator[str]:
@@ -221,9 +259,18 @@ def _on_familiarity(findings: Findings) -> Iterator[str]:
         )
 
 
-def _no_skill(guess: str, figures: str, is_ahead: bool) -> str:
+def _no_skill(findings: Findings, guess: str, figures: str, is_ahead: bool) -> str:
+    if not _could_show_skill(findings):
+        return (
+            f"These samples are too few or too alike to show that the model beats {guess}: "
+            f"{figures}. Test it on samples that differ as much as its training samples did."
+        )
     chance = ", a gap that chance could explain" if is_ahead else ""
     return f"This model is no better than {guess}: {figures}{chance}. Do not grade with it."
+
+
+def _lost_with_lots(guess: str) -> str:
+    return f" That is no better than {guess}: the model may know the days or lots, and no more."
 
 
 def _evidence(assessment: Assessment) -> str:
@@ -262,7 +309,8 @@ def _loss(assessment: Assessment) -> Floats:
     return squares
 
 
-def _flagged(assessment: Assessment) -> Iterator[str]:
+def _flagged(findings: Findings) -> Iterator[str]:
+    assessment = findings.assessment
     if not (flagged := int(np.sum(~assessment.ok))):
         return
     line = (
@@ -270,7 +318,11 @@ def _flagged(assessment: Assessment) -> Iterator[str]:
         f"({percent(assessment.flagged)}), as unfamiliar or invalid."
     )
     if _flags_too_many(assessment):
-        line += " That is more than usual: the samples or the instrument differ from calibration."
-    if assessment.flagged > 0.5:
+        line += " That is more than usual: " + (
+            "the samples or the instrument differ from calibration."
+            if findings.is_follow_up
+            else "the training rows do not cover such samples well. Add more of them."
+        )
+    if findings.is_follow_up and assessment.flagged > 0.5:
         line += " For another instrument, transfer the model with assayline adapt --first."
     yield line

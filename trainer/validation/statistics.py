@@ -46,7 +46,11 @@ class QuantityStatistics:
     rpd: float
     rer: float
     recovery: float
-    """Mean prediction over mean lab value; NaN unless the lab values are all zero or more."""
+    """In per cent: the mean of 100 * predicted / reference, over the lab values above zero.
+
+    NaN if any lab value is negative, as the quantity is then no amount.
+    """
+    recovery_sd: float
     coverage: float
     baseline_rmsep: float
     has_skill: bool
@@ -92,6 +96,7 @@ class ClassStatistics:
     """Per class: the share of its own rows that a station would pass."""
     baseline_accuracy: float
     has_skill: bool
+    """Whether the model beats the baseline, and its own calls shuffled, by more than chance."""
 
 
 def quantity_statistics(
@@ -123,6 +128,7 @@ def quantity_statistics(
     sd = math.sqrt(_ratio(y @ y, rows - 1))
     guess_error = reference - (reference.mean() if baseline is None else baseline)
     chi2_high, chi2_low = special.chdtri(samples, [ALPHA / 2, 1 - ALPHA / 2]) / samples
+    recovery, recovery_sd = _recovery(reference, predicted)
     coverage = math.nan
     if interval is not None:
         coverage = float(np.mean((interval[0] <= reference) & (reference <= interval[1])))
@@ -144,7 +150,8 @@ def quantity_statistics(
         sd=sd,
         rpd=_ratio(sd, sep),
         rer=_ratio(np.ptp(reference), sep),
-        recovery=_ratio(predicted.sum(), reference.sum()) if reference.min() >= 0 else math.nan,
+        recovery=recovery,
+        recovery_sd=recovery_sd,
         coverage=coverage,
         baseline_rmsep=math.sqrt(np.mean(guess_error**2)),
         has_skill=beats(error**2, guess_error**2, sample),
@@ -181,6 +188,9 @@ def class_statistics(
         true_pass = (passed & own).sum(axis=0) / support
     guess = support.argmax() if baseline is None else baseline
     accuracy = float(np.mean(called == truth))
+    # Where the training rows' commonest class is rare among these, even a coin would beat it.
+    shuffled_loss = 1 - np.bincount(called, minlength=classes)[truth] / rows
+    rivals = (1.0 * (truth != guess), shuffled_loss)
     return ClassStatistics(
         rows=rows,
         samples=samples,
@@ -193,7 +203,7 @@ def class_statistics(
         false_pass=false_pass,
         true_pass=true_pass,
         baseline_accuracy=float(np.mean(truth == guess)),
-        has_skill=beats(1.0 * (called != truth), 1.0 * (truth != guess), sample),
+        has_skill=all(beats(1.0 * (called != truth), rival, sample) for rival in rivals),
     )
 
 
@@ -225,6 +235,13 @@ def share_range(share: float, samples: int) -> tuple[float, float]:
 def t_limit(freedom: int) -> float:
     """Student's two-sided 95 % limit."""
     return float(special.stdtrit(freedom, 1 - ALPHA / 2))
+
+
+def _recovery(reference: Floats, predicted: Floats) -> tuple[float, float]:
+    present = (reference > 0) & (reference.min() >= 0)
+    each = 100 * predicted[present] / reference[present]
+    mean = _ratio(each.sum(), len(each))
+    return mean, math.sqrt(_ratio(np.sum((each - mean) ** 2), len(each) - 1))
 
 
 def _number_samples(groups: Indices | None, rows: int) -> tuple[Indices, int]:

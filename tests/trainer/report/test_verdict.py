@@ -89,6 +89,32 @@ def test_a_follow_up_that_fails_a_test_says_so_first():
     )
 
 
+def test_a_few_good_samples_do_not_condemn_a_finished_model():
+    authentic = assessment(np.zeros(30, dtype=int), probabilities=np.tile([0.99, 0.01], (30, 1)))
+    reference, value = lab_values(2)
+    for found, classes in ((authentic, ("a", "b")), (assessment(reference, value=value), ())):
+        words = said(found, classes=classes, is_follow_up=True)
+        assert words.startswith("These samples are too few or too alike")
+        assert "Do not grade" not in words
+
+
+def test_a_classifier_that_only_knows_the_lots_promises_no_passes_on_the_line():
+    reference, sure = np.tile([0, 1], 30), 0.98 * np.eye(2) + 0.01
+    by_lot = assessment(reference, probabilities=sure[1 - reference])
+    words = said(
+        assessment(reference, probabilities=sure[reference]), classes=("a", "b"), by_lot=by_lot
+    )
+    assert "may know the days or lots" in words
+    assert " 0 % would have passed as their own class" in words
+
+
+def test_only_new_samples_can_be_from_another_instrument():
+    reference, value = lab_values()
+    found = assessment(reference, value=value, status=dict.fromkeys(range(40), "unfamiliar"))
+    assert "instrument" in said(found, is_follow_up=True)
+    assert "instrument" not in said(found)
+
+
 def test_a_model_without_a_target_reports_what_it_accepts():
     found = assessment(status={0: "unfamiliar", 1: "unfamiliar", 2: "invalid"})
     assert said(found).startswith("The model accepts 95 % of these spectra")

@@ -42,7 +42,7 @@ def test_a_model_that_reads_low_has_a_positive_bias():
     reference = np.array([2.0, 4, 6, 8])
     predicted = np.array([1.0, 2, 5, 8])
     figures = quantity_statistics(reference, predicted, interval=(predicted - 1, predicted + 1))
-    assert (figures.bias, figures.recovery, figures.coverage) == (1, 0.8, 0.75)
+    assert (figures.bias, figures.coverage) == (1, 0.75)
     assert figures.rpd == pytest.approx(math.sqrt(10))
     assert figures.rer == pytest.approx(6 / math.sqrt(2 / 3))
 
@@ -108,3 +108,15 @@ def test_a_false_pass_needs_a_confident_call_on_a_familiar_spectrum():
 @pytest.mark.parametrize("hits", [0, 7, 20])
 def test_limits_of_a_share_are_the_exact_binomial_ones(hits):
     assert share_range(hits / 20, 20) == pytest.approx(stats.binomtest(hits, 20).proportion_ci())
+
+
+def test_recovery_is_each_samples_own_and_leaves_blanks_out():
+    figures = quantity_statistics(np.array([0.0, 1, 10, 100]), np.array([0.3, 0.8, 10, 90]))
+    assert (figures.recovery, figures.recovery_sd) == pytest.approx((90, 10))
+    assert math.isnan(quantity_statistics(np.array([-1.0, 1, 2]), np.ones(3)).recovery)
+
+
+def test_a_coin_has_no_skill_where_the_training_rows_commonest_class_is_rare():
+    truth, coin = np.repeat([0, 1], [10, 90]), np.tile([0, 1], 50)
+    assert not class_statistics(truth, np.eye(2)[coin], baseline=0).has_skill
+    assert class_statistics(truth, np.eye(2)[truth], baseline=0).has_skill
