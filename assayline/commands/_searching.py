@@ -6,10 +6,11 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
-from spectroscopy.errors import needs_extra
+from spectroscopy.errors import InputError, needs_extra
 
 _RANGE = re.compile(r"\s*(-?\d+\.?\d*)\s*(?:-|:|\.\.)\s*(-?\d+\.?\d*)\s*")
 
@@ -37,6 +38,14 @@ range_option = click.option(
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster."
 )
+
+
+def require_writable(output: Path) -> None:
+    """Refuse before the search what would otherwise fail after it."""
+    if not output.parent.is_dir():
+        raise InputError(f"{output}: the folder {output.parent} does not exist. Create it first.")
+    if output.is_dir():
+        raise InputError(f"{output} is a folder, so it cannot be written. Choose another output.")
 
 
 def collect_seldom() -> None:

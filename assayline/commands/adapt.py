@@ -1,6 +1,5 @@
 """`assayline adapt`: correct a model, or move it to a second instrument."""
 
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +7,7 @@ import click
 
 from assayline.commands._output import refuse_overwriting, remark
 from assayline.commands._reading import EXISTING, reading_options
+from assayline.commands._verdict import print_verdict
 from spectroscopy.errors import needs_extra
 
 if TYPE_CHECKING:
@@ -38,7 +38,12 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--match", metavar="COL", help="Transfer: the column that names a sample in both.")
 @reading_options
 def command(
-    model_file: Path, data: Path, output: Path, reading: "ReadOptions", **settings: Any
+    model_file: Path,
+    data: Path,
+    output: Path,
+    first: Path | None,
+    reading: "ReadOptions",
+    **settings: Any,
 ) -> None:
     """Correct a model's bias or slope, or transfer it to a second instrument.
 
@@ -48,12 +53,16 @@ def command(
     """
     from spectroscopy.model import Model
 
-    refuse_overwriting(output, [model_file, data, settings["first"], *reading.files])
     with needs_extra("train", "assayline adapt"):
         from trainer.upkeep.adaptation import adapt
+        from trainer.upkeep.follow_up import spectra_for
 
-    adapted = adapt(Model.load(model_file), data, reading=reading, **settings)
+    model = Model.load(model_file)
+    spectra = spectra_for(model, data, reading)
+    originals = None if first is None else spectra_for(model, first)
+    read = [*spectra.files, *(() if originals is None else originals.files)]
+    refuse_overwriting(output, [model_file, data, first, *reading.files, *read])
+    adapted = adapt(model, spectra, first=originals, **settings)
     adapted.save(output)
     remark([*adapted.notes, f"Wrote {output}.\n"])
-    for paragraph in adapted.verdict:
-        click.echo(textwrap.fill(paragraph, 100))
+    print_verdict(adapted.verdict)

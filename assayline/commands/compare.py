@@ -15,6 +15,7 @@ from assayline.commands._searching import (
     collect_seldom,
     progress_bar,
     range_option,
+    require_writable,
     scheduler_option,
 )
 from spectroscopy.errors import InputError, needs_extra
@@ -113,9 +114,9 @@ def command(
         from trainer.progress import reporting
         from trainer.recipes.recipe import load_recipe
 
-    refuse_overwriting(output, [data, reading.labels, *filter(Path.exists, map(Path, recipes))])
-    if output and not output.parent.is_dir():
-        raise InputError(f"{output}: the folder {output.parent} does not exist. Create it first.")
+    refuse_overwriting(output, [data, *reading.files, *map(Path, recipes)])
+    if output:
+        require_writable(output)
     default = ("cars-ssa-svr",) if tuners or pretreatments or selectors else _PUBLISHED
     rows = contenders(
         [load_recipe(name) for name in recipes or default],

@@ -1,8 +1,5 @@
 """`assayline train`: spectra and lab values in, a model file and its report out."""
 
-import shlex
-import sys
-import textwrap
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +13,10 @@ from assayline.commands._searching import (
     collect_seldom,
     progress_bar,
     range_option,
+    require_writable,
     scheduler_option,
 )
+from assayline.commands._verdict import command_line, print_verdict
 from spectroscopy.errors import InputError, needs_extra
 from spectroscopy.saving import save_whole
 
@@ -70,25 +69,22 @@ def command(
     outputs = [path for path in (output, report_path(output), trace) if path]
     for path in outputs:
         refuse_overwriting(path, inputs)
-        if not path.parent.is_dir():
-            raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+        require_writable(path)
     if trace and trace.resolve() in (output.resolve(), report_path(output).resolve()):
         raise InputError(f"{trace} would replace the model or its report. Choose another --trace.")
     spectra = read_spectra(data, reading)
     for path in outputs:
         refuse_overwriting(path, spectra.files)
     remark([f"Read {len(spectra):,} spectra of {len(spectra.axis):,} channels, {spectra.axis}."])
-    repeat = shlex.join(["assayline", *sys.argv[1:]])
     with cluster(scheduler), progress_bar() as progress:
-        training = train(spectra, target, progress=progress, command=repeat, **settings)
+        training = train(spectra, target, progress=progress, command=command_line(), **settings)
     report = training.save(output)
     if trace:
         lines = (f"{c!r},{gamma!r},{score!r}\n" for c, gamma, score in training.findings.trace)
         save_whole(trace, ("C,gamma,score\n" + "".join(lines)).encode())
     remark(training.findings.notes)
     click.echo(f"Wrote {output} and its report, {report}.\n", err=True)
-    for paragraph in training.verdict:
-        click.echo(textwrap.fill(paragraph, 100), err=as_json)
+    print_verdict(training.verdict, as_json)
     if as_json:
         click.echo(_as_json(training, output, report, time.perf_counter() - started))
 
@@ -104,6 +100,9 @@ def _as_json(training: "Training", model: Path, report: Path, seconds: float) ->
     from trainer.report import summary
 
     card, findings = training.model.card, training.findings
+    figures, recovery = findings.assessment.quantity, None
+    if figures and findings.reports_recovery:
+        recovery = {"mean": figures.recovery, "sd": figures.recovery_sd}
     return msgspec.json.encode(
         {
             "model": str(model),
@@ -116,6 +115,7 @@ def _as_json(training: "Training", model: Path, report: Path, seconds: float) ->
             "channels": card.channels,
             "seconds": round(seconds, 3),
             "validation": card.validation,
+            "recovery": recovery,
             "pls": findings.pls and summary(findings.pls),
             "by_lot": findings.by_lot and summary(findings.by_lot),
             "notes": findings.notes,

@@ -1,8 +1,5 @@
 """`assayline validate`: check a finished model against new lab values."""
 
-import shlex
-import sys
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +7,7 @@ import click
 
 from assayline.commands._output import refuse_overwriting, remark
 from assayline.commands._reading import EXISTING, reading_options
+from assayline.commands._verdict import command_line, print_verdict
 from spectroscopy.errors import needs_extra
 
 if TYPE_CHECKING:
@@ -47,16 +45,15 @@ def command(
 
     with needs_extra("train", "assayline validate"):
         from trainer.report import figures
-        from trainer.upkeep.follow_up import validate
+        from trainer.upkeep.follow_up import spectra_for, validate
 
     output = output or model_file.with_name(f"{model_file.stem}-on-{data.resolve().stem}.html")
-    refuse_overwriting(output, [model_file, data, *reading.files])
-    repeat = shlex.join(["assayline", *sys.argv[1:]])
     model = Model.load(model_file, threads=0)
-    follow_up = validate(model, data, reading=reading, command=repeat, **settings)
+    spectra = spectra_for(model, data, reading)
+    refuse_overwriting(output, [model_file, data, *reading.files, *spectra.files])
+    follow_up = validate(model, spectra, command=command_line(), **settings)
     follow_up.save(output)
     remark([*follow_up.findings.notes, f"Wrote {output}.\n"])
-    for paragraph in follow_up.verdict:
-        click.echo(textwrap.fill(paragraph, 100), err=as_json)
+    print_verdict(follow_up.verdict, as_json)
     if as_json:
         click.echo(figures.as_json(follow_up.findings))

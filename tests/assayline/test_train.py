@@ -35,6 +35,26 @@ def test_json_is_alone_on_stdout_and_the_trace_has_every_proposal(tmp_path):
     assert (np.array(rows, dtype=float) > 0).all()
 
 
+def test_a_recipe_that_asks_for_recovery_gets_it_in_the_verdict_the_json_and_the_report(tmp_path):
+    (tmp_path / "mine.toml").write_text('recovery = true\n[[step]]\nname = "pls"')
+    summary = json.loads(CliRunner().invoke(main, [*QUICK, "--recipe=mine.toml", "--json"]).stdout)
+    spectra = assayline.read_spectra(TECATOR)
+    each = 100 * assayline.Model.load("fat.onnx").predict(spectra).value
+    each = (each / np.array(spectra.column("fat"), float))[
+        np.equal(spectra.column("split"), "test")
+    ]
+    assert summary["recovery"] == pytest.approx({"mean": each.mean(), "sd": each.std(ddof=1)})
+    assert any(line.startswith(f"Recovery is {each.mean():.1f}") for line in summary["verdict"])
+    assert "<dt>Recovery</dt>" in (tmp_path / "fat.html").read_text(encoding="utf-8")
+
+
+def test_a_report_that_cannot_be_written_is_found_before_the_model_is_replaced(tmp_path):
+    (tmp_path / "fat.html").mkdir()
+    run = CliRunner().invoke(main, QUICK)
+    assert run.exit_code == 2 and "fat.html is a folder" in run.stderr
+    assert not (tmp_path / "fat.onnx").exists()
+
+
 def test_ranges_limit_the_channels_that_the_prediction_reads():
     ranges = ["--range", "900-950", "--range", "1000-1050", "--recipe", "pls", "--json"]
     assert json.loads(CliRunner().invoke(main, [*QUICK, *ranges]).stdout)["channels"] == 50

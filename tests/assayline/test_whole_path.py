@@ -29,6 +29,7 @@ grades = [{ name = "any" }]
     [
         ("tecator_meat", "fat", []),
         ("milk_nir_onfarm", "protein", ["--group", "group"]),
+        ("milk_nir_onfarm", "protein", ["--group", "group", "--recipe", "cars-ssa-svr"]),
         ("olive_oil_ftir", "label", ["--group", "group"]),
     ],
 )

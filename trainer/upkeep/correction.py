@@ -16,7 +16,7 @@ from trainer.export.model_file import constant, set_constant, stamp
 from trainer.report.suspects import suspects
 from trainer.report.verdict import doubts
 from trainer.report.wording import amount, count, number
-from trainer.upkeep.follow_up import assess
+from trainer.upkeep.follow_up import assess, training_spectra
 from trainer.upkeep.renewal import (
     Adaptation,
     Limits,
@@ -72,6 +72,9 @@ def corrected(
     if found.reference is not None and card.task == "quantity":
         reference = found.reference[rows].astype(np.float64)
         card, lines = _apply(proto, card, correction, reference, outputs["value"], groups, limits)
+        if training_spectra(card, outputs["checks"]):
+            method = f"{card.validation.method}, training rows among them"
+            card = replace(card, validation=replace(card.validation, method=method))
     else:
         done = f"Familiarity limits renewed from {count(samples, 'sample')}."
         card = replace(card, validation=replace(card.validation, flagged=limits.flagged))

@@ -13,10 +13,13 @@ from spectroscopy.lab_values import lab_values
 from spectroscopy.model import Model
 from spectroscopy.saving import save_whole
 from spectroscopy.spectra import Spectra, name_key
-from trainer.dataset import Dataset, held_out_rows
+from trainer.dataset import held_out_rows
 from trainer.report import Assessment, Findings, render, verdict
 from trainer.validation.grouping import find_groups
 from trainer.validation.statistics import ClassStatistics, QuantityStatistics
+
+# A distance to the nearest training spectrum, as a share of its limit, that is rounding error.
+_SAME_SPECTRUM = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +111,7 @@ def assess(model: Model, spectra: Spectra, target: str | None, group: str | None
             reference=reference,
         ),
         notes=tuple(notes),
-        warnings=_warnings(card, spectra, lab, groups),
+        warnings=_warnings(model, spectra.take(usable)),
         model_hash=model.hash,
         is_follow_up=True,
     )
@@ -134,18 +137,18 @@ def _references(card: Card, spectra: Spectra, column: str) -> tuple[Indices, Flo
     return found.rows, np.array([positions[name_key(label)] for label in found.values])
 
 
-def _warnings(card: Card, spectra: Spectra, lab: Floats, groups: Indices) -> tuple[str, ...]:
-    warnings = []
-    labels = np.array(card.classes)[lab.astype(np.intp)] if card.classes else lab
-    everything = Dataset(spectra, card.target, labels, card.classes, groups, None, None, (), ())
-    ways = [everything]
-    if column := spectra.find_column("split"):
-        test = np.array([name_key(cell) == "test" for cell in spectra.columns[column]])
-        ways.append(replace(everything, test=test))
-    if any(way.digest() == card.data_hash for way in ways):
+def training_spectra(card: Card, checks: Floats) -> int:
+    """How many rows the model was trained on, at least: it remembers up to 200 of them."""
+    nearest = checks[:, [check.name == "neighbour" for check in card.checks]]
+    return int(np.sum(nearest < _SAME_SPECTRUM))
+
+
+def _warnings(model: Model, spectra: Spectra) -> tuple[str, ...]:
+    card, warnings = model.card, []
+    if seen := training_spectra(card, model.outputs(spectra.values)["checks"]):
         warnings.append(
-            "These rows include the model's own training rows, so the figures flatter it. "
-            "Use samples that it has not seen."
+            f"These rows include at least {seen:,} of the model's own training rows, so the "
+            "figures flatter it. Use samples that it has not seen."
         )
     if card.serials and (others := sorted(set(spectra.serials) - set(card.serials))):
         warnings.append(

@@ -34,7 +34,6 @@ def brief(name):
     [
         ("icso-svr", "tecator_meat", "fat", None),
         ("cars-ssa-svr", "milk_nir_onfarm", "fat", "group"),
-        ("cars-ssa-svr", "milk_nir_onfarm", "protein", "group"),
         ("ga-lssvm", "beer_nir", "original_extract", None),
         ("pca-almoa-svm", "olive_oil_ftir", "label", "group"),
         ("ga-svm", "strawberry_mir", "label", None),

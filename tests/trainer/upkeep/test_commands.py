@@ -51,3 +51,15 @@ def test_a_mistake_gets_one_message_and_writes_nothing(run, tmp_path, line, word
     result = run(line)
     assert result.exit_code == 2 and words in result.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "line", ["validate fat.onnx day", "adapt fat.onnx day", "adapt fat.onnx meat.csv --first day"]
+)
+def test_a_file_inside_a_folder_of_spectra_is_never_the_output(run, tmp_path, line):
+    (tmp_path / "day").mkdir()
+    before = (tmp_path / "meat.csv").read_bytes()
+    (tmp_path / "day/meat.csv").write_bytes(before)
+    result = run(f"{line} -o day/meat.csv")
+    assert result.exit_code == 2 and "would be lost" in result.stderr
+    assert (tmp_path / "day/meat.csv").read_bytes() == before

@@ -23,7 +23,9 @@ def test_a_lab_that_reads_higher_shows_as_a_positive_bias(fat_model, fresh, rela
 
 def test_the_training_rows_and_another_instrument_are_pointed_out(fat_model, meat, fresh):
     assert "own training rows" in validate(fat_model, meat).verdict[-1]
-    assert not validate(fat_model, fresh).findings.warnings
+    assert "own training rows" in validate(fat_model, meat.take(np.arange(3, 9))).verdict[-1]
+    rescanned = fresh.values + np.random.default_rng(0).normal(0, 1e-4, fresh.values.shape)
+    assert not validate(fat_model, replace(fresh, values=rescanned)).findings.warnings
     assert "instrument B2" in validate(fat_model, replace(fresh, serials=("B2",))).verdict[-1]
 
 
