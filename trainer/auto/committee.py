@@ -70,7 +70,8 @@ class Committee:
         # The member becomes the leading axis: [members, N, scores], then [members, N, centres].
         picked = node("Gather", scores, _stacked([places for places, _, _ in curved]), axis=1)
         stretch = _stacked([one.stretch * reach[: len(one.stretch)] for _, reach, one in curved])
-        points = node("Transpose", node("Mul", picked, stretch), perm=[1, 0, 2])
+        # Mul comes last: onnxruntime 1.20 fuses Transpose into MatMul, with no float64 kernel.
+        points = node("Mul", node("Transpose", picked, perm=[1, 0, 2]), stretch[:, None])
         centres = _stacked([one.centres for _, _, one in curved])
         cross = node("MatMul", points, 2 * centres.transpose(0, 2, 1))
         cross = node("Sub", cross, np.square(centres).sum(axis=2)[:, None])
