@@ -150,7 +150,7 @@ def _cannot_open(name: str, error: OSError) -> InstrumentError:
     if error.errno == errno.ENOENT:
         return InstrumentError(
             f"there is no port {name}",
-            "Plug the instrument in; `assayline doctor` lists the ports.",
+            "Check the instrument's cable and its power.",
         )
     if error.errno == errno.EACCES:
         return InstrumentError(
