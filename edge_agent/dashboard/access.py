@@ -93,7 +93,7 @@ class Access:
         token = secrets.token_urlsafe(32)
         self._sessions[token] = now
         _forget_oldest(self._sessions)
-        response = _redirect("/#/")
+        response = _redirect("/")  # the browser carries the screen's #address over
         response.set_cookie(
             _cookie_name(request), token, httponly=True, samesite="Strict", secure=request.secure
         )

@@ -35,7 +35,7 @@ export function command(name, content) {
 }
 
 async function answer(response) {
-  if (response.status === 401) location.assign("/login");
+  if (response.status === 401) location.assign(`/login${location.hash}`);
   if (!response.ok) throw new Refusal(await response.text());
   return JSON.parse(await response.text(), withoutPrototype);
 }

@@ -184,6 +184,7 @@ def test_a_pass_is_taken_down_once_it_could_mislead(page, dashboard, new_rig):
         lapse()
         expect(page.locator(".verdict h2")).to_have_text("Measured before")
         expect(page.locator(".verdict")).to_contain_text(f"{sample} gave PASS")
+    expect(page.locator(".notice.bad")).to_contain_text(re.compile("no port.*cable and its power"))
 
 
 def test_long_names_and_several_models_fit_the_panel(page, dashboard, new_rig):
@@ -395,11 +396,19 @@ def test_only_a_file_saved_after_the_press_belongs_to_the_sample(page, dashboard
     expect(page.locator(".verdict h2")).to_have_text("RECHECK")
 
 
-def test_the_password_is_asked_for_before_the_fleet(page, make_dashboard):
-    page.goto(make_dashboard(password="open sesame").url)
+def test_the_password_is_asked_for_and_a_panel_returns_to_its_screen(page, make_dashboard):
+    dashboard = make_dashboard(password="open sesame")
+    page.goto(dashboard.url)
     for password, shown in (("guess", "not the password"), ("open sesame", "No station has")):
         page.get_by_label("Password").fill(password)
         button(page, "Sign in").click()
         expect(page.get_by_text(shown)).to_be_visible()
+    page.goto(f"{dashboard.url}#/measure/bench")
+    dashboard.stop()
+    dashboard.start()
+    page.get_by_label("Password").fill("open sesame")
+    button(page, "Sign in").click()
+    expect(page).to_have_url(f"{dashboard.url}#/measure/bench")
+    page.get_by_role("link", name="Fleet").click()
     button(page, "Sign out").click()
     expect(page.get_by_label("Password")).to_be_visible()
