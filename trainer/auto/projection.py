@@ -40,6 +40,10 @@ class Projection:
                 last = merged
         return cls(scatter, last, reach)
 
+    def leading(self, count: int) -> "Projection":
+        affine = Affine(self.affine.matrix[:, :count].copy(), self.affine.offset[:count])
+        return Projection(self.scatter, affine, self.reach[:count])
+
     def apply(self, rows: Floats) -> Floats:
         scores = apply_forms(filter(None, (self.scatter, self.affine)), rows)
         return scores.clip(-self.reach, self.reach)

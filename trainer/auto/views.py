@@ -1,6 +1,6 @@
 """What a kernel gets to see: a pretreatment, a weight per channel, and the leading scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -73,7 +73,12 @@ def learn_view(pretreatment: Pretreatment, weighting: Weighting, rows: Rows) -> 
     matrix, variances = gain[:, None] * loadings[:, :count], squares[:count] / len(treated)
     projection = Projection.onto(matrix, pretreatment, treated, rows.answers)
     scores = (samples[:most] @ matrix).clip(-projection.reach, projection.reach)
-    return View(projection, kernel_shape(scores, answers[:most], variances), variances, bands)
+    shape = kernel_shape(scores, answers[:most], variances)
+    # Trailing scores that can move an answer far less than the noise would only slow the station.
+    tails = np.cumsum(((shape.straight + 2 * shape.curved) * variances)[::-1])
+    kept = max(int((tails > 0.02 * shape.noise).sum()), 1)
+    shape = replace(shape, curved=shape.curved[:kept], straight=shape.straight[:kept])
+    return View(projection.leading(kept), shape, variances[:kept], bands)
 
 
 def _noise(spectra: Floats) -> Floats:
