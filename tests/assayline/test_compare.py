@@ -8,6 +8,8 @@ from click.testing import CliRunner
 
 from assayline import parts, read_spectra
 from assayline.cli import main
+from tests.mixtures import as_spectra, mixtures
+from trainer.comparison import trials
 from trainer.comparison.contenders import contenders
 from trainer.dataset import prepare
 
@@ -111,3 +113,12 @@ def test_the_data_is_never_overwritten(tmp_path):
     path.write_bytes(MEAT.read_bytes())
     assert compare("-o", path, data=path).exit_code == 2
     assert path.read_bytes() == MEAT.read_bytes()
+
+
+def test_a_class_that_the_figures_leave_out_is_named():
+    rows, amount = mixtures(30)
+    kind = ["odd", *np.where(amount[1:] > 15, "high", "low")]
+    data = prepare(as_spectra(rows, kind=kind), "kind")
+    found = trials.compare(data, contenders([], budget=1)[1:2], [0])
+    assert found.method.endswith("with no test row of 'odd'")
+    assert found.trials[0][0].steps[-1].endswith("not tuned")

@@ -68,6 +68,8 @@ def compare(
     train, test = splits[seeds[0]]
     source = "the split column" if data.test is not None else f"a grouped {holdout} split"
     method = f"{len(train)} training and {len(test)} test rows, from {source}"
+    if untested := [name for name in data.classes if name not in data.lab[test]]:
+        method += f", with no test row of {', '.join(map(repr, untested))}"
     return Comparison(tuple(tuple(next(trials) for _ in seeds) for _ in recipes), method)
 
 

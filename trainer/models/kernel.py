@@ -119,7 +119,7 @@ class KernelModel(Supervised):
         unit = natural_gamma(rows) if self.gamma_unit == "variance" else 1.0
         if self.tuner is None:
             self.C_, self.gamma_ = float(self.C), self.gamma * unit
-            return Findings(f"{self.title}: C {self.C_:.4g}, gamma {self.gamma_:.4g}, not tuned")
+            return Findings(self._in_words("not tuned"))
         if not isinstance(self.tuner, Tuner):
             raise InputError(f"tuner = {self.tuner!r} is not a tuner. Give one such as Sparrow().")
         box = Box(*np.sort(np.array([self.log2_C, self.log2_gamma], dtype=np.float64)).T)
@@ -143,13 +143,16 @@ class KernelModel(Supervised):
         trace = np.column_stack([2**history.points * [1, unit], history.scores])
         best = np.lexsort((trace[:, 1], trace[:, 0], trace[:, 2]))[0]
         self.C_, self.gamma_, lowest = trace[best].tolist()
+        how = f"the best of {len(trace):,} proposals by {self.tuner.title}"
         return Findings(
-            f"{self.title}: C {self.C_:.4g} and gamma {self.gamma_:.4g}, the best of "
-            f"{len(trace):,} proposals by {self.tuner.title}",
+            self._in_words(how if box.span.any() else "not tuned"),
             warnings=tuple(_on_bounds(history.points[best], box)),
             trace=trace,
             error=lowest,
         )
+
+    def _in_words(self, how: str) -> str:
+        return f"{self.title}: C {self.C_:.5g} and gamma {self.gamma_:.4g}, {how}"
 
     def _learn(self, rows: Floats, target: Target) -> tuple[list[Form], Findings]:
         if self.tuner is None and target.codes is None and not self.try_whitening:

@@ -7,11 +7,12 @@ import numpy as np
 from trainer.report import tables
 from trainer.report.document import document
 from trainer.report.findings import Findings
+from trainer.report.judgement import is_bad_news
 from trainer.report.prediction_charts import confidence_chart, familiarity_chart, quantity_charts
 from trainer.report.search_charts import search_charts
 from trainer.report.spectra_charts import Colouring, spectra_charts
 from trainer.report.suspects import suspects
-from trainer.report.verdict import is_bad_news, verdict
+from trainer.report.verdict import verdict
 
 
 def render(findings: Findings) -> str:

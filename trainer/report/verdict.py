@@ -6,6 +6,7 @@ import numpy as np
 
 from spectroscopy.arrays import Floats
 from trainer.report.findings import Assessment, Findings
+from trainer.report.judgement import could_show_skill, failed_tests, flags_too_many, is_useless
 from trainer.report.wording import amount, count, number, percent
 from trainer.validation.statistics import (
     ENOUGH_SAMPLES,
@@ -19,11 +20,6 @@ from trainer.validation.statistics import (
 )
 
 _FEW_SAMPLES = 30
-_ORDINARY_FLAGGED = 0.05
-# Even a faultless model cannot show skill on fewer samples that differ from the constant answer,
-# and a good one cannot on a smaller share of its range.
-_TELLING_SAMPLES = 5
-_TELLING_RANGE = 1 / 3
 
 
 def verdict(findings: Findings) -> list[str]:
@@ -35,54 +31,9 @@ def verdict(findings: Findings) -> list[str]:
         lines = list(_on_classes(findings, classes))
     else:
         lines = list(_on_familiarity(findings))
-    if not _is_useless(findings) and (faults := _faults(findings)):
+    if not is_useless(findings) and (faults := failed_tests(findings)):
         lines.insert(0, f"The model does not hold on these samples: {', '.join(faults)}.")
     return [*lines, *findings.warnings]
-
-
-def is_bad_news(findings: Findings) -> bool:
-    return _is_useless(findings) or bool(_faults(findings))
-
-
-def _is_useless(findings: Findings) -> bool:
-    figures = findings.assessment.quantity or findings.assessment.classes
-    return figures is not None and not figures.has_skill and _could_show_skill(findings)
-
-
-def _could_show_skill(findings: Findings) -> bool:
-    """A routine check, such as a day's good samples, is often too few or too alike for that."""
-    assessment, span = findings.assessment, findings.card.calibration.value_range
-    if classes := assessment.classes:
-        others = classes.rows - classes.confusion.sum(axis=1).max()
-        return bool(others >= (_TELLING_SAMPLES if findings.is_follow_up else 1))
-    if not findings.is_follow_up:
-        return True
-    is_wide = span is None or np.ptp(np.asarray(assessment.reference)) >= _TELLING_RANGE * np.ptp(
-        span
-    )
-    return bool(is_wide) and assessment.samples >= _TELLING_SAMPLES
-
-
-def _faults(findings: Findings) -> list[str]:
-    """The tests that a finished model fails on new samples."""
-    card, assessment = findings.card, findings.assessment
-    if not findings.is_follow_up or card.task == "familiarity":
-        return []
-    failed = {f"it flags {percent(assessment.flagged)} of them": _flags_too_many(assessment)}
-    if quantity := assessment.quantity:
-        failed["the slope is off"] = quantity.slope_is_significant
-        failed["it has a bias"] = quantity.bias_is_significant
-        if (secv := card.calibration.secv) is not None:
-            limit = quantity.sep_limit(secv, card.calibration.rows)
-            failed["its errors scatter more than in calibration"] = quantity.sep > limit
-    elif classes := assessment.classes:
-        before = card.validation.accuracy or 0
-        failed["its accuracy has fallen"] = classes.accuracy_range[1] < before
-    return [fault for fault, is_found in failed.items() if is_found]
-
-
-def _flags_too_many(assessment: Assessment) -> bool:
-    return share_range(assessment.flagged, assessment.samples)[0] > _ORDINARY_FLAGGED
 
 
 def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[str]:
@@ -131,7 +82,10 @@ def _on_quantity(findings: Findings, figures: QuantityStatistics) -> Iterator[st
             f"±{amount(1.96 * expected.rmsep, card.unit)} of the lab."
         )
         if np.isfinite(held := expected.coverage):
-            line += f" The model's 95 % interval held {percent(held)} of the lab values{where}"
+            low, high = np.asarray(assessment.predictions.low), assessment.predictions.high
+            width = amount(float(np.nanmedian(high - low)) / 2, card.unit)
+            line += f" The model's 95 % interval, about ±{width},"
+            line += f" held {percent(held)} of the lab values{where}"
             too_few = share_range(held, expected.samples)[1] < 0.95
             line += ", so it is too narrow for these samples." if too_few else "."
         yield line
@@ -260,7 +214,7 @@ def _on_familiarity(findings: Findings) -> Iterator[str]:
 
 
 def _no_skill(findings: Findings, guess: str, figures: str, is_ahead: bool) -> str:
-    if not _could_show_skill(findings):
+    if not could_show_skill(findings):
         return (
             f"These samples are too few or too alike to show that the model beats {guess}: "
             f"{figures}. Test it on samples that differ as much as its training samples did."
@@ -317,7 +271,7 @@ def _flagged(findings: Findings) -> Iterator[str]:
         f"A station would not have graded {flagged:,} of these spectra "
         f"({percent(assessment.flagged)}), as unfamiliar or invalid."
     )
-    if _flags_too_many(assessment):
+    if flags_too_many(assessment):
         line += " That is more than usual: " + (
             "the samples or the instrument differ from calibration."
             if findings.is_follow_up

@@ -19,7 +19,7 @@ def test_a_good_model_leads_with_its_error():
     reference, _ = lab_values()
     lines = verdict(findings(assessment(reference, value=reference + np.tile([0.5, -0.5], 30))))
     assert lines[0].startswith("The model predicts fat with an RMSEP of 0.500 %")
-    assert "±0.980 %" in lines[-1] and "100 %" in lines[-1]
+    assert "±0.980 %" in lines[-1] and "about ±1.00 %, held 100 %" in lines[-1]
 
 
 def test_a_model_no_better_than_the_mean_says_so_first_and_promises_nothing():
