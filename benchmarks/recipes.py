@@ -7,8 +7,9 @@ Both sides use every core. The baseline scores a
 random sample of the search's own proposals, in a process per core, and its time is scaled up to
 all of them; its pretreatment, CARS and final fit are counted as free. With --full, scikit-learn
 also runs each swarm's whole search, unrounded and uncached, to compare the errors reached. At a
-very large C, libsvm's float32 kernel moves its own score by about 1 %, and its search then keeps
-the luckiest rounding.
+very large C, libsvm's own score is rough: where icso-svr ends, at C = 2^15, it varies by 1.1 %
+among points within 1 % of each other, and a search of thousands keeps the luckiest. Rounding our
+proposals to a lattice costs 0.1 to 0.2 % there.
 """
 
 import argparse
