@@ -138,7 +138,7 @@ def _minimise(
     def with_prior(point: Floats) -> tuple[float, Floats]:
         value, slope = cost(point)
         pull = precision * (point - prior)
-        return value + pull @ (point - prior) / 2, slope + pull
+        return value + float(pull @ (point - prior)) / 2, slope + pull
 
     options = {"maxfun": _STEPS, "maxiter": _STEPS, "ftol": 1e-4}
     # Five prior SDs, so that a wild first step cannot overflow.

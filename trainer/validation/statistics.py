@@ -146,7 +146,7 @@ def quantity_statistics(
         slope_t_limit=t_limit(samples - 2),
         residual_sd=math.sqrt(residual_variance),
         r=_ratio(x @ y, math.sqrt((x @ x) * (y @ y))),
-        r2=1 - _ratio(np.sum(error**2), y @ y),
+        r2=1 - _ratio(np.sum(error**2), np.sum(y**2)),
         sd=sd,
         rpd=_ratio(sd, sep),
         rer=_ratio(np.ptp(reference), sep),
