@@ -110,21 +110,31 @@ def kernel_shape(scores: Floats, answers: Floats, variances: Floats) -> KernelSh
     return KernelShape(curved, straight / np.exp(best[0]), float(np.exp(best[1] - best[0])), value)
 
 
-def inverse(kernel: Floats, noise: float | Floats) -> tuple[Floats, float]:
+def _inverse(kernel: Floats, noise: float) -> tuple[Floats, float]:
     """inv(kernel + noise * I) and its log determinant. `kernel` is used up."""
     diagonal = np.einsum("ii->i", kernel)
     diagonal += noise + JITTER * diagonal.max()
-    factor, _ = lapack.dpotrf(kernel.T, overwrite_a=True)
-    log_determinant = 2 * np.log(factor.diagonal()).sum()
-    half, _ = lapack.dpotri(factor, overwrite_c=True)
-    whole: Floats = half + half.T
-    np.fill_diagonal(whole, half.diagonal())
-    return whole, float(log_determinant)
+    root = np.linalg.cholesky(kernel)
+    log_determinant = 2 * np.log(root.diagonal()).sum()
+    _invert_lower(root)
+    return root.T @ root, float(log_determinant)
+
+
+def _invert_lower(triangle: Floats) -> None:
+    """In place, by halves. scipy's LAPACK holds the GIL, so a second core would stand idle."""
+    if len(triangle) <= 64:
+        triangle[:] = lapack.dtrtri(triangle, lower=True)[0]
+        return
+    half = len(triangle) // 2
+    first, second = triangle[:half, :half], triangle[half:, half:]
+    _invert_lower(first)
+    _invert_lower(second)
+    triangle[half:, :half] = -second @ (triangle[half:, :half] @ first)
 
 
 def _fit(kernel: Floats, noise: float, answers: Floats, count: int) -> tuple[float, Floats]:
     """Minus the log evidence at the best overall scale, and its derivative by the kernel."""
-    slope, log_determinant = inverse(kernel, noise)
+    slope, log_determinant = _inverse(kernel, noise)
     alpha, outputs = slope @ answers, answers.shape[1]
     scale = max(float(np.vdot(alpha, answers)), 1e-300) / (count * outputs)
     slope *= outputs / 2

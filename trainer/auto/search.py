@@ -13,7 +13,7 @@ from trainer.auto.machine import FINAL_CENTRES, SEARCH_CENTRES, Machine
 from trainer.auto.pretreatments import Pretreatment, pretreatments
 from trainer.auto.projection import Projection
 from trainer.auto.rows import TRUSTED, Rows
-from trainer.auto.views import WEIGHTINGS, View, Weighting, learn_view
+from trainer.auto.views import WEIGHTINGS, Weighting, learn_view
 from trainer.export.forms import Affine, apply_forms
 from trainer.models.pls import pls_rotations
 from trainer.models.pls_folds import PlsFolds
@@ -25,6 +25,8 @@ from trainer.target import Target
 _PLS_COMPONENTS = 20
 # Of each kind of candidate, the pretreatments that go on to be refitted in every fold.
 _SHORTLIST = 3
+# Past this many rows, a fifth of them is enough to draw up that shortlist.
+_ALL_SCREENED = 350
 _MOST_MEMBERS = 7
 # A member's error may be this many times the best one's.
 _TOLERANCE = 1.3
@@ -35,9 +37,8 @@ class Candidate:
     pretreatment: Pretreatment
     out_of_fold: Floats
     components: int = 0
-    """For PLS. The other fields are for an LS-SVM."""
     weighting: Weighting | None = None
-    view: View | None = None
+    """For an LS-SVM, as `components` is for PLS."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,15 +77,16 @@ def search(
             break
 
     designs = [(one, weighting) for weighting in WEIGHTINGS for one in treatments]
-    views = spread(partial(_view, rows), designs, "Weighing bands and kernels")
-    costs = np.reshape([view.shape.cost for view in views], (len(WEIGHTINGS), -1))
+    screened = rows if len(rows) <= _ALL_SCREENED else rows.sample(max(len(rows) // 5, 160))
+    screening = spread(partial(_cost, screened), designs, "Weighing bands and kernels")
+    costs = np.reshape(screening, (len(WEIGHTINGS), -1))
     firsts = np.arange(0, len(designs), len(treatments))[:, None]
     shortlist = (firsts + costs.argsort(axis=1, kind="stable")[:, :_SHORTLIST]).ravel().tolist()
     jobs = [designs[index] for index in shortlist]
     answers = spread(partial(_out_of_fold, rows, folds), jobs, "Refitting the best in folds")
     kernels = [
-        Candidate(designs[index][0], own, weighting=designs[index][1], view=views[index])
-        for index, own in zip(shortlist, answers, strict=True)
+        Candidate(treatment, own, weighting=weighting)
+        for (treatment, weighting), own in zip(jobs, answers, strict=True)
     ]
 
     ranked = sorted([*kernels, *linear], key=error)[:_MOST_MEMBERS]
@@ -111,8 +113,8 @@ def _pls(
     return Candidate(treatment, answers[best].copy(), components=best + 1)
 
 
-def _view(rows: Rows, design: tuple[Pretreatment, Weighting]) -> View:
-    return learn_view(*design, rows)
+def _cost(rows: Rows, design: tuple[Pretreatment, Weighting]) -> float:
+    return learn_view(*design, rows).shape.cost
 
 
 def _out_of_fold(rows: Rows, folds: Folds, design: tuple[Pretreatment, Weighting]) -> Floats:
@@ -129,14 +131,15 @@ def _out_of_fold(rows: Rows, folds: Folds, design: tuple[Pretreatment, Weighting
 
 def _finish(rows: Rows, seed: int, candidate: Candidate) -> Member:
     treatment = candidate.pretreatment
-    if candidate.view is None or candidate.weighting is None:
+    if candidate.weighting is None:
         return _finish_pls(rows.trusted(), candidate)
-    machine, trace = Machine.on(candidate.view, rows).tune(rows, seed)
+    view = learn_view(treatment, candidate.weighting, rows)
+    machine, trace = Machine.on(view, rows).tune(rows, seed)
     words = (
         f"LS-SVM (C {machine.C:.3g}, gamma {machine.gamma:.3g}) on {len(machine.straight)} scores "
         f"of {candidate.weighting.words}; {treatment.words}"
     )
-    view, expansion = candidate.view, machine.fit(rows, FINAL_CENTRES)
+    expansion = machine.fit(rows, FINAL_CENTRES)
     return Member(words, view.projection, expansion, candidate.out_of_fold, view.bands, trace)
 
 

@@ -100,6 +100,8 @@ def cross_validate(search: Search, pls: Search | None) -> Tested:
         if data.task == "quantity":
             by_lot = _with_interval(by_lot, assured.half_width)
         words = f"holding out whole {data.lots[0]}"
+        if (count := len(held_out(lot_folds))) < len(everything):
+            words += f", on the {count:,} rows whose group could be held out with them"
         tested = replace(tested, by_lot=assess(words, np.sort(held_out(lot_folds)), by_lot))
     return tested
 
