@@ -7,14 +7,14 @@ from typing import NamedTuple
 ASSAYLINE = [sys.executable, "-m", "assayline"]
 # A child's peak memory starts from its parent's, so a bare interpreter stands between.
 _LAUNCH = """
-import resource, subprocess, sys, time
+import os, signal, subprocess, sys, time
 start = time.perf_counter()
-try:
-    subprocess.run(sys.argv[2:], stdout=subprocess.DEVNULL, check=True, timeout=float(sys.argv[1]))
-    finished = 1
-except subprocess.TimeoutExpired:
-    finished = 0
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, finished)
+child = subprocess.Popen(sys.argv[2:], stdout=subprocess.DEVNULL)
+signal.signal(signal.SIGALRM, lambda *_: os.kill(child.pid, signal.SIGKILL))
+signal.alarm(int(sys.argv[1]))
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss, int(status == 0))
+sys.exit(status not in (0, signal.SIGKILL))
 """
 
 

@@ -12,6 +12,7 @@ from onnx import TensorProto
 
 from spectroscopy.arrays import Floats, Indices
 from spectroscopy.card import Check
+from trainer.assurance.limits import MARGIN, limits_for
 from trainer.assurance.subspace import Subspace
 from trainer.splitting.folds import Folds, grouped_folds
 
@@ -33,22 +34,11 @@ _RANGE_CHECKS = (
 )
 _NEIGHBOUR, _SHIFT, _LEVEL, _CLIPPING = 2, 4, 5, 6
 
-# Limits are this many times the 95th percentile, and up to half as much again where the tail is
-# long. Faults lie much further out.
-MARGIN = 2.0
 # A model without a target has no other job than to reject, so it keeps only this share.
 _SCREEN_KEEPS = 0.96
 # A value may pass the lab values' range by this share of it.
 _BEYOND_RANGE = 0.1
 _MOST_SHIFT_ROWS = 150
-
-
-def limits_for(departures: Floats, margin: float = MARGIN) -> Floats:
-    """[rows, checks] -> [checks]. A few wild rows do not widen a limit."""
-    common, usual, rare = np.quantile(departures, [0.8, 0.95, 0.99], axis=0)
-    usual = np.minimum(usual, 3 * common)
-    limits: Floats = margin * np.clip(0.65 * rare, usual, 1.5 * usual)
-    return limits
 
 
 @dataclass(frozen=True, eq=False)

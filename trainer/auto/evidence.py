@@ -114,7 +114,7 @@ def _inverse(kernel: Floats, noise: float) -> tuple[Floats, float]:
     """inv(kernel + noise * I) and its log determinant. `kernel` is used up."""
     diagonal = np.einsum("ii->i", kernel)
     diagonal += noise + JITTER * diagonal.max()
-    root = np.linalg.cholesky(kernel)
+    root = np.asarray(np.linalg.cholesky(kernel), np.float64)
     log_determinant = 2 * np.log(root.diagonal()).sum()
     _invert_lower(root)
     return root.T @ root, float(log_determinant)

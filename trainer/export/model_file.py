@@ -2,19 +2,17 @@
 
 from typing import Any
 
-import msgspec
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
-from onnx import numpy_helper
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import DoubleTensorType
 
 from spectroscopy.arrays import Floats
-from spectroscopy.card import METADATA_KEY, Card, Probe
+from spectroscopy.card import Card
 from spectroscopy.errors import InputError
 from spectroscopy.model import INPUT, Model
 from trainer.assurance.assured import Assured
+from trainer.export.editing import stamp
 from trainer.export.graph import Graph, register
 
 OPSET = 17
@@ -45,44 +43,6 @@ def export(assured: Assured, card: Card, rows: Floats, scale: float) -> Model:
     for start in range(0, len(rows), _BATCH):
         _compare(model, assured, rows[start : start + _BATCH], scale)
     return model
-
-
-def stamp(proto: onnx.ModelProto, card: Card) -> Model:
-    """Write the card into the graph, with test vectors that hold no real sample's spectrum."""
-
-    def with_card(written: Card) -> Model:
-        onnx.helper.set_model_props(proto, {METADATA_KEY: msgspec.json.encode(written).decode()})
-        return Model(proto.SerializeToString())
-
-    outline = card.calibration
-    mean = np.array(outline.mean)
-    spectra = np.array([mean, (3 * mean + outline.low) / 4, (3 * mean + outline.high) / 4])
-    outputs = with_card(card).outputs(spectra)
-    probes = tuple(
-        Probe(
-            tuple(spectrum.tolist()),
-            {name: tuple(np.ravel(array[row]).tolist()) for name, array in outputs.items()},
-        )
-        for row, spectrum in enumerate(spectra)
-        if all(np.isfinite(array[row]).all() for array in outputs.values())
-    )
-    return with_card(msgspec.structs.replace(card, probes=probes))
-
-
-def constant(proto: onnx.ModelProto, name: str) -> Floats:
-    """One of the adjustable constants: `slope`, `offset`, `half_width` or `check_limits`."""
-    return np.array(numpy_helper.to_array(_initializer(proto, name)), dtype=np.float64)
-
-
-def set_constant(proto: onnx.ModelProto, name: str, value: ArrayLike) -> None:
-    tensor = _initializer(proto, name)
-    array = np.asarray(value, dtype=np.float64).reshape(tuple(tensor.dims))
-    tensor.CopyFrom(numpy_helper.from_array(array, name))
-
-
-def _initializer(proto: onnx.ModelProto, name: str) -> onnx.TensorProto:
-    found: onnx.TensorProto = next(one for one in proto.graph.initializer if one.name == name)
-    return found
 
 
 def _outputs(assured: Assured) -> dict[str, Any]:

@@ -58,16 +58,18 @@ def natural_gamma(rows: Floats) -> float:
     return 1 / (float(rows.var(axis=0).sum()) or 1)
 
 
-def search_sample(target: Target, folds: Folds, seed: int | None) -> tuple[Indices, Folds]:
-    """At most SEARCH_ROWS rows, with rare classes kept first, and the folds among them."""
+def search_sample(
+    target: Target, folds: Folds, seed: int | None, most: int = SEARCH_ROWS
+) -> tuple[Indices, Folds]:
+    """At most `most` rows, with rare classes kept first, and the folds among them."""
     count = len(target.columns)
     order = np.random.default_rng(seed).permutation(count)
-    if count <= SEARCH_ROWS:
+    if count <= most:
         return np.arange(count), folds
     if target.codes is not None:
         firsts = [order[target.codes[order] == code][:10] for code in np.unique(target.codes)]
         order = np.concatenate([*firsts, order[~np.isin(order, np.concatenate(firsts))]])
-    rows = np.sort(order[:SEARCH_ROWS])
+    rows = np.sort(order[:most])
 
     def among() -> Iterator[tuple[Indices, Indices]]:
         for train, test in folds:

@@ -13,6 +13,7 @@ from spectroscopy.arrays import Floats
 from trainer.export.forms import Affine, Form, apply_forms
 from trainer.findings import Curve, Findings
 from trainer.models.calibration import calibrate_on_folds
+from trainer.models.kernel import search_sample
 from trainer.models.pls_folds import PlsFolds
 from trainer.parallel import on_threads
 from trainer.part import Classifier, Pretreatment, Regressor, Supervised, settings
@@ -25,6 +26,12 @@ from trainer.target import Target
 
 # ikpls warns when the data runs out of components, which the count then simply stops at.
 warnings.filterwarnings("ignore", module=r"ikpls\.", message=".*close to zero")
+
+# On a large table, a sample of the rows picks the pretreatments that are tried on all of them.
+_MANY_VALUES, _SAMPLED_ROWS, _SHORTLIST = 1_000_000, 500, 2
+
+_View = tuple[Floats, list[Pretreatment], list[Form]]
+"""A candidate: the scatter-corrected rows, its steps, and the forms still to apply."""
 
 
 def pls_rotations(rows: Floats, columns: Floats, components: int) -> Floats:
@@ -70,15 +77,16 @@ class _PartialLeastSquares(Supervised):
         validation = PlsFolds(target, folds)
         views = list(self._pretreatments(rows))
 
-        def cross_validate(view: tuple[Floats, list[Pretreatment], list[Form]]) -> list[Floats]:
-            corrected, _, filters = view
-            seen = apply_forms(filters, corrected)
-            scalings = (
-                Standardise().fit_transform(seen) if on else seen for on in self.standardise
+        is_large = len(rows) > _SAMPLED_ROWS and rows.size > _MANY_VALUES
+        if is_large and len(views) > _SHORTLIST:
+            sample, among = search_sample(target, folds, self.random_state, _SAMPLED_ROWS)
+            trial = PlsFolds(target.take(sample), among)
+            tried = self._scores(
+                trial, [(seen[sample], steps, then) for seen, steps, then in views]
             )
-            return [validation.scores(scaled, self.components) for scaled in scalings]
-
-        scores = np.concatenate(on_threads(cross_validate, views, "Cross-validating PLS"))
+            lowest = trial.target.rmse(tried, trial.held).reshape(len(views), -1).min(axis=1)
+            views = [views[index] for index in lowest.argsort(kind="stable")[:_SHORTLIST]]
+        scores = self._scores(validation, views)
         errors = target.error(scores, validation.held)
         # Accuracy often ties, and the closer fit to the +-1 columns then decides.
         best = np.lexsort((target.rmse(scores, validation.held).ravel(), errors.ravel()))[0]
@@ -92,6 +100,9 @@ class _PartialLeastSquares(Supervised):
         forms.append(fit_pls(apply_forms(forms, rows), target.columns, self.components_))
         if target.codes is not None:
             forms += calibrate_on_folds(scores[view, index], target, folds)
+        # Among so many rows the best of a few candidates is not lucky, so no refit is needed.
+        is_fair = is_large and target.codes is None and len(validation.held) == len(rows)
+        self.out_of_fold_ = scores[view, index, validation.held.argsort(), 0] if is_fair else None
         title = "PLS" if target.codes is None else "PLS-DA"
         words = f"{title} with {self.components_} component{'s' * bool(index)}"
         if steps:
@@ -100,10 +111,20 @@ class _PartialLeastSquares(Supervised):
         curve = Curve(title, "components", target.error_name, counts, errors[view], index + 1)
         return forms, Findings(words, (curve,), error=float(errors[view, index]))
 
-    def _pretreatments(
-        self, rows: Floats
-    ) -> Iterator[tuple[Floats, list[Pretreatment], list[Form]]]:
-        """Each candidate: the scatter-corrected rows, its steps, and the forms still to apply."""
+    def _scores(self, validation: PlsFolds, views: list[_View]) -> Floats:
+        """[views x scalings, component counts, held-out rows, columns]."""
+
+        def cross_validate(view: _View) -> list[Floats]:
+            corrected, _, filters = view
+            seen = apply_forms(filters, corrected)
+            scalings = (
+                Standardise().fit_transform(seen) if on else seen for on in self.standardise
+            )
+            return [validation.scores(scaled, self.components) for scaled in scalings]
+
+        return np.concatenate(on_threads(cross_validate, views, "Cross-validating PLS"))
+
+    def _pretreatments(self, rows: Floats) -> Iterator[_View]:
         filters: list[list[Pretreatment]] = [[]] if 0 in self.derivatives else []
         for derivative in filter(None, self.derivatives):
             for window in self.windows:

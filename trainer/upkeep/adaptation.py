@@ -12,7 +12,6 @@ from trainer.dataset import held_out_rows
 from trainer.upkeep.correction import Correction, corrected
 from trainer.upkeep.follow_up import spectra_for
 from trainer.upkeep.renewal import Adaptation
-from trainer.upkeep.transfer import transferred
 
 
 def adapt(
@@ -50,4 +49,6 @@ def adapt(
         spectra = spectra.take(np.flatnonzero(~held_out_rows(spectra, split)))
     if first is None:
         return corrected(model, spectra, correct, target, group)
+    from trainer.upkeep.transfer import transferred  # only this needs skl2onnx, which loads slowly
+
     return transferred(model, spectra, spectra_for(model, first), match)

@@ -12,7 +12,7 @@ from spectroscopy.errors import InputError
 from spectroscopy.model import Model
 from spectroscopy.spectra import Spectra
 from trainer.assurance.interval import half_width
-from trainer.export.model_file import constant, set_constant, stamp
+from trainer.export.editing import constant, set_constant, stamp
 from trainer.report.suspects import suspects
 from trainer.report.verdict import doubts
 from trainer.report.wording import amount, count, number

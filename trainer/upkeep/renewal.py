@@ -10,7 +10,7 @@ from spectroscopy.arrays import Floats, Indices, Mask
 from spectroscopy.card import Card
 from spectroscopy.errors import InputError
 from spectroscopy.model import Model
-from trainer.assurance.familiarity import limits_for
+from trainer.assurance.limits import limits_for
 from trainer.report.wording import count
 from trainer.validation.statistics import ENOUGH_SAMPLES
 

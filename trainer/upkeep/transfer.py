@@ -13,7 +13,8 @@ from spectroscopy.model import Model
 from spectroscopy.signals import convert_signal
 from spectroscopy.spectra import Spectra
 from trainer.assurance.interval import half_width
-from trainer.export.model_file import TOLERANCE, ExportMismatchError, constant, set_constant, stamp
+from trainer.export.editing import constant, set_constant, stamp
+from trainer.export.model_file import TOLERANCE, ExportMismatchError
 from trainer.report.wording import amount, count, number, percent
 from trainer.upkeep.front import Alignment, put_in_front
 from trainer.upkeep.pairing import pair, strangeness

@@ -4,6 +4,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import cross_val_predict
 
 from assayline import parts
+from tests.mixtures import mixtures
 from trainer.models.pls_folds import PlsFolds
 from trainer.splitting.folds import held_out
 from trainer.target import Target
@@ -49,3 +50,14 @@ def test_the_search_finds_the_pretreatment_that_the_data_needs():
     gains = np.random.default_rng(0).uniform(0.2, 5, (50, 1))
     model = parts.PLS(scatter=["none", "snv"]).fit(MILK.values * gains, MILK.target)
     assert model.findings_.words.endswith("after SNV")
+
+
+def test_a_sample_of_a_large_table_finds_the_pretreatment_that_all_of_it_does(monkeypatch):
+    rows, amount = mixtures(700)
+    rows *= np.random.default_rng(1).uniform(0.5, 2, (700, 1))
+    model = parts.PLS(scatter=("none", "snv"), derivatives=(0, 1), windows=(5, 15), components=6)
+    whole = model.fit(rows, amount).findings_.error
+    monkeypatch.setattr("trainer.models.pls._MANY_VALUES", 0)
+    assert model.fit(rows, amount).findings_.error == pytest.approx(whole, rel=0.01)
+    assert "SNV" in model.findings_.words
+    assert np.sqrt(np.mean((model.out_of_fold_ - amount) ** 2)) == pytest.approx(whole, rel=0.01)
