@@ -41,7 +41,7 @@ def train(table: Path, recipe: str) -> Path:
     model = table.with_name(f"{table.stem}-{recipe}.onnx")
     options = ["--target", "fat", "--split", "split", "--recipe", recipe, "-o", str(model)]
     command = [sys.executable, "-m", "assayline", "train", str(table), *options]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, check=True, capture_output=True)
     return model
 
 
