@@ -46,7 +46,7 @@ def test_the_demo_runs(source, version, wheel, tmp_path):
     place = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
     programs = environment(tmp_path, version, f"assayline[demo] @ {place}")
     printed = run(programs / "assayline", "demo", "--items", 3, cwd=tmp_path)
-    assert sum(" ok" in line for line in printed.splitlines()) >= 3
+    assert all(lab_value in printed for lab_value in ("47.7", "25.5", "10.6"))
 
 
 def test_the_base_install_is_light_and_runs_the_station(wheel, clone, tmp_path):

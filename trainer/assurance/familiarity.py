@@ -24,7 +24,7 @@ _SPECTRUM_CHECKS = (
     Check("residual", "the spectrum has a shape that the calibration samples did not have"),
     Check("neighbour", "no calibration sample is near this spectrum"),
     Check("spike", "the spectrum has a spike or a band that the calibration samples did not have"),
-    Check("shift", "the spectrum looks shifted along its axis"),
+    Check("shift", "the bands are not where they were in calibration, as after a shifted axis"),
     Check("level", "the signal is much stronger or weaker than in calibration, or of another kind"),
     Check("clipping", "the top of the spectrum is cut off flat"),
 )
@@ -181,7 +181,7 @@ def _shift_weights(rows: Floats, gain: Floats) -> Floats:
 def _floored(limits: Floats, departures: Floats) -> Floats:
     limits = np.maximum(limits, 1e-3)
     limits[_NEIGHBOUR] *= 1.5  # the gaps between samples have the longest tail of all
-    limits[_SHIFT] = max(limits[_SHIFT], 0.5)
+    limits[_SHIFT] = max(limits[_SHIFT], 1.0)
     limits[_LEVEL] = max(limits[_LEVEL], np.log(1.25))
     # Rounded values tie at the top of a broad peak now and then.
     limits[_CLIPPING] = 2 * np.quantile(departures[:, _CLIPPING], 0.99) + 2.5

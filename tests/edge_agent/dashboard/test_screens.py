@@ -50,6 +50,7 @@ def button(page, name):
 
 
 def press_measure(page, sample):
+    expect(page.get_by_role("dialog")).to_have_count(0)  # behind one, typing goes nowhere
     page.get_by_label("Sample id").fill(sample)
     button(page, re.compile("^Measure")).click()
 

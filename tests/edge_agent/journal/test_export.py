@@ -63,7 +63,9 @@ def test_a_lot_comes_with_its_values_and_its_totals(tmp_path, journal):
     assert done.stderr == export(tmp_path / "state", "--lot", "A", "--totals").stdout == totals
 
 
-def test_a_closed_journal_is_exported_from_a_folder_that_cannot_be_written():
+def test_a_closed_journal_is_exported_from_a_folder_that_cannot_be_written(monkeypatch):
+    # The user that this test becomes may be unable to list the checkout.
+    monkeypatch.setattr(main, "list_commands", lambda context: ["export"])
     with tempfile.TemporaryDirectory() as name:
         with Journal(folder := Path(name)) as journal:
             fill(journal, [1, 2])
