@@ -85,7 +85,7 @@ FORMS = {
     "padded cells": text().replace(",", ", "),
     "CRLF": text(lineterminator="\r\n"),
     "CR": text(lineterminator="\r"),
-    "trailing delimiter": text(lineterminator=",\n"),
+    "trailing delimiter": text().replace("\n", ",\n"),
     "no last line end": text().rstrip(),
     "BOM": text(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
     "UTF-16": text(delimiter="\t").encode("utf-16"),
