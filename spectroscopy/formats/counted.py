@@ -106,7 +106,7 @@ def mean_spectrum(readings: list[Measurement], axis: Axis, role: Role) -> Floats
                 f"{reading.source}: the {role} reference has channels {reading.axis}, and the "
                 f"sample has {axis}. Measure both with the same settings."
             ) from None
-    return np.concatenate(rows).mean(axis=0)  # type: ignore[no-any-return]
+    return np.asarray(np.concatenate(rows).mean(axis=0))
 
 
 def _holds_counts(table: Spectra) -> bool:

@@ -233,7 +233,7 @@ class Reducer:
                     f"it has {cube.samples} samples of {len(cube.axis)} bands, and its {role} "
                     f"reference {file.name} has {other.samples} of {len(other.axis)}."
                 )
-        return np.mean([self._mean_line(other) for other in cubes], axis=0)  # type: ignore[no-any-return]
+        return np.asarray(np.mean([self._mean_line(other) for other in cubes], axis=0))
 
     def _crop(self, spectra: Spectra) -> Spectra:
         if self._options.band is None:

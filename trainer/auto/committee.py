@@ -96,4 +96,6 @@ def _write_scores(graph: "Graph", source: str, views: list[Projection]) -> str:
 def _stacked(arrays: list[NDArray[Any]]) -> NDArray[Any]:
     """Padded with zeros to one shape."""
     shape = np.max([array.shape for array in arrays], axis=0)
-    return np.array([np.pad(one, [(0, gap) for gap in shape - one.shape]) for one in arrays])
+    gaps = (np.subtract(shape, array.shape).tolist() for array in arrays)
+    padding = ([(0, gap) for gap in own] for own in gaps)
+    return np.array(list(map(np.pad, arrays, padding)))

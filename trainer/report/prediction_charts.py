@@ -69,7 +69,7 @@ def confidence_chart(findings: Findings) -> Chart:
     edges = np.arange(41) / 40
     middles = edges[:-1] + 1 / 80
     traces = [
-        plotting.bars(middles, 1.0 * np.histogram(confidence[rows], edges)[0], name, colour)
+        plotting.bars(middles, np.histogram(confidence[rows], edges)[0].astype(float), name, colour)
         for rows, name, colour in ((~right, "Wrong", ORANGE), (right, "Right", BLUE))
     ]
     gate = {"x0": PASS_PROBABILITY, "x1": PASS_PROBABILITY, "y0": 0, "y1": 1, "yref": "paper"}

@@ -35,7 +35,7 @@ def find_groups(
             fewest = _FEWEST_UNASKED_GROUPS if name == "group" else 3
             if cells.max() + 1 >= max(fewest, classes + 1):
                 clues[f"share a value in the '{own}' column"] = cells
-                is_stated |= cells.max() + 1 < len(cells)
+                is_stated |= int(cells.max()) + 1 < len(cells)
     if not is_stated:
         clues["are evidently replicates, by their names, lab values or spectra"] = (
             evident_replicates(spectra.values, spectra.ids, lab, is_quantity)

@@ -7,6 +7,7 @@ every test. A figure that the rows cannot give (a slope from two samples) is NaN
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 from scipy import special
@@ -255,5 +256,5 @@ def _summed_squares(values: Floats, sample: Indices) -> float:
     return float(np.sum(np.bincount(sample, values) ** 2))
 
 
-def _ratio(above: float | np.floating, below: float | np.floating) -> float:
-    return float(above / below) if below > 0 else math.nan
+def _ratio(above: SupportsFloat, below: SupportsFloat) -> float:
+    return float(above) / float(below) if float(below) > 0 else math.nan

@@ -92,7 +92,7 @@ FORMS = {
     "Windows text": text().encode("cp1252"),
     "gzip": gzip.compress(text().encode()),
     "titles": "sep=;\nMince, 2024;;\nRun;1;2\n\n" + text(delimiter=";"),
-    "empty rows": text(lineterminator="\n,,,\n\n"),
+    "empty rows": text().replace("\n", "\n,,,\n\n"),
     "comment and footer": text() + "# checked\nExported by Lab Suite\n",
     "mean row": text([*ROWS, ["Mean", "16.7", "", *map(str, VALUES.mean(axis=0))]]),
     "header repeated": text([*ROWS[:4], ROWS[0], *ROWS[4:]]),
