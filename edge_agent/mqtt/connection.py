@@ -54,7 +54,6 @@ class Connection:
         self._client_id = f"{name}-{secrets.token_hex(4)}"
         self._attempt: Session | None = None
         self._live: Session | None = None
-        self._up = threading.Event()
         self._tried = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
@@ -90,9 +89,6 @@ class Connection:
         """The MQTT version in use: "5" or "3.1.1"."""
         session = self._live
         return None if session is None else "5" if session.version5 else "3.1.1"
-
-    def wait_connected(self, timeout: float) -> bool:
-        return self._up.wait(timeout)
 
     def wait_first_attempt(self, timeout: float) -> bool:
         """Whether there is a connection, as soon as the first attempt has an outcome."""
@@ -144,7 +140,6 @@ class Connection:
             except Exception as error:  # paho's parser, on bytes that are not MQTT
                 problem = f"{self.access} does not answer as an MQTT broker ({error!r})."
             was_up, self._live = self.connected, None
-            self._up.clear()
             if problem != self.problem and self._tried.is_set() and not self._closing.is_set():
                 log.info("%s", problem)
             self.problem = problem
@@ -211,7 +206,6 @@ class Connection:
     def _ready(self) -> None:
         self._live, self.problem = self._attempt, None
         self._call(self._on_connect)
-        self._up.set()
         self._tried.set()
 
     @staticmethod

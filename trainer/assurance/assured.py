@@ -23,12 +23,14 @@ class Assured(BaseEstimator):
         """What the graph must give, worked out by the scikit-learn pipeline and numpy."""
         outputs = {}
         if self.task == "quantity":
-            value = self.fitted.pipeline.predict(rows)
-            outputs = {"value": value, "low": value - self.half_width}
-            outputs["high"] = value + self.half_width
+            outputs = with_interval({"value": self.fitted.pipeline.predict(rows)}, self.half_width)
         elif self.task == "class":
             outputs["probabilities"] = self.fitted.pipeline.predict_proba(rows)
         return outputs | familiarity_outputs(self.familiarity, rows, outputs.get("value"))
+
+
+def with_interval(outputs: dict[str, Floats], width: float | Floats) -> dict[str, Floats]:
+    return outputs | {"low": outputs["value"] - width, "high": outputs["value"] + width}
 
 
 def familiarity_outputs(

@@ -14,7 +14,7 @@ from spectroscopy.arrays import Floats, Indices
 from spectroscopy.card import Check
 from trainer.assurance.limits import MARGIN, limits_for
 from trainer.assurance.subspace import Subspace
-from trainer.splitting.folds import Folds, grouped_folds
+from trainer.splitting.folds import grouped_folds
 
 if TYPE_CHECKING:
     from trainer.export.graph import Graph
@@ -118,15 +118,13 @@ def learn_familiarity(
     seed: int = 0,
 ) -> Familiarity:
     """`values` are the lab values of a quantity. `is_screen` is for a model with no target."""
-    folds = grouped_folds(np.zeros(len(rows)), groups, 5, seed)
-    checks, departures = _fit(rows, groups, folds)
+    checks, departures = _fit(rows, groups, seed)
     # A wild training row must not teach the model that such rows are normal.
     shape = departures[:, :_SHIFT]
     usual = np.asarray((shape <= limits_for(shape, 2 * MARGIN)).all(axis=1))
     if not usual.all() and len(np.unique(groups[usual])) >= 5:
         rows, groups = rows[usual], groups[usual]
-        folds = grouped_folds(np.zeros(len(rows)), groups, 5, seed)
-        checks, departures = _fit(rows, groups, folds)
+        checks, departures = _fit(rows, groups, seed)
     else:
         usual[:] = True
     limits = _floored(limits_for(departures), departures)
@@ -143,8 +141,9 @@ def learn_familiarity(
     return replace(checks, typical=float(np.median(scores)))
 
 
-def _fit(rows: Floats, groups: Indices, folds: Folds) -> tuple[Familiarity, Floats]:
+def _fit(rows: Floats, groups: Indices, seed: int) -> tuple[Familiarity, Floats]:
     """The checks on all rows, without limits, and each row's departures when held out."""
+    folds = grouped_folds(np.zeros(len(rows)), groups, 5, seed)
     samples = len(np.unique(groups))
     spaces = [Subspace.of(rows[train], len(np.unique(groups[train]))) for train, _ in folds]
     rest = np.empty_like(rows)

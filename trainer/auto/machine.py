@@ -35,7 +35,6 @@ class Machine:
 
     view: View
     stretch: Floats
-    straight: Floats
     C: float
     gamma: float
 
@@ -51,7 +50,11 @@ class Machine:
         noise = shape.noise * len(rows) / (rows.samples().max() + 1)
         floor = float(1 + shape.straight @ view.variances) / _LARGEST_C
         stretch = np.sqrt(shape.curved[:seen] / gamma)
-        return cls(view, stretch, shape.straight, 1 / max(noise, floor), gamma)
+        return cls(view, stretch, 1 / max(noise, floor), gamma)
+
+    @property
+    def straight(self) -> Floats:
+        return self.view.shape.straight
 
     def fit(self, rows: Rows, centres: int) -> Expansion:
         return self._solve(replace(rows, values=self.view.projection.apply(rows.values)), centres)

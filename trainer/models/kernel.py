@@ -59,7 +59,7 @@ def natural_gamma(rows: Floats) -> float:
 
 
 def search_sample(
-    target: Target, folds: Folds, seed: int | None, most: int = SEARCH_ROWS
+    target: Target, folds: Folds, seed: int | None, most: int
 ) -> tuple[Indices, Folds]:
     """At most `most` rows, with rare classes kept first, and the folds among them."""
     count = len(target.columns)
@@ -161,7 +161,7 @@ class KernelModel(Supervised):
             findings = self.tune(rows, target, [])
             return self._expansion(rows, target), findings
         folds = resolve_folds(self.cv, target, self.random_state)
-        sample, folds = search_sample(target, folds, self.random_state)
+        sample, folds = search_sample(target, folds, self.random_state, SEARCH_ROWS)
         searched = target.take(sample)
         view = self._whitening(rows[sample], searched, folds) if self.try_whitening else []
         rows = apply_forms(view, rows)

@@ -8,7 +8,13 @@ from sklearn.base import clone
 
 from spectroscopy.arrays import Floats, Indices, Mask
 from trainer.findings import Curve, Findings
-from trainer.models.kernel import KernelModel, rbf_kernel, search_sample, squared_distances
+from trainer.models.kernel import (
+    SEARCH_ROWS,
+    KernelModel,
+    rbf_kernel,
+    search_sample,
+    squared_distances,
+)
 from trainer.models.lssvm import LSSVR
 from trainer.models.pls_folds import PlsFolds
 from trainer.models.svm import SVR
@@ -106,7 +112,7 @@ class IntervalGA(Selector):
             log2_gamma=self.log2_gamma,
             random_state=self.random_state,
         )
-        sample, folds = search_sample(target, folds, self.random_state)
+        sample, folds = search_sample(target, folds, self.random_state, SEARCH_ROWS)
         return _kernel_judge(rows[sample], target.take(sample), folds, model)
 
 

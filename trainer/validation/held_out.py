@@ -10,7 +10,7 @@ import numpy as np
 from spectroscopy.arrays import Floats, Indices
 from spectroscopy.card import Check
 from spectroscopy.model import judge
-from trainer.assurance.assured import Assured, familiarity_outputs
+from trainer.assurance.assured import Assured, familiarity_outputs, with_interval
 from trainer.assurance.interval import half_width
 from trainer.dataset import Dataset
 from trainer.parallel import spread
@@ -47,8 +47,8 @@ def hold_out_test_rows(search: Search, pls: Search | None) -> Tested:
         inner = assured.fitted.out_of_fold()
         if data.task == "quantity":
             width = half_width(data.lab[train] - inner, data.groups[train])
-            assured, outputs = replace(assured, half_width=width), _with_interval(outputs, width)
-            own = _with_interval({"value": inner}, width)
+            assured, outputs = replace(assured, half_width=width), with_interval(outputs, width)
+            own = with_interval({"value": inner}, width)
         else:
             own = {"probabilities": search.over_all_classes(inner, train)}
         own |= familiarity_outputs(
@@ -89,7 +89,7 @@ def cross_validate(search: Search, pls: Search | None) -> Tested:
         assured = replace(assured, half_width=half_width(errors, data.groups))
         for train, test in folds:  # so that no row's own error widens the interval that it tests
             widths[test] = half_width(errors[train], data.groups[train])
-        outputs = _with_interval(outputs, widths)
+        outputs = with_interval(outputs, widths)
     method = f"{len(folds)}-fold cross-validation around the whole search"
     tested = Tested(assured, assess(method, everything, outputs))
     if pls is not None:
@@ -98,7 +98,7 @@ def cross_validate(search: Search, pls: Search | None) -> Tested:
     if data.lots is not None and lot_folds:
         by_lot = _in_row_order(results[len(folds) :][: len(lot_folds)], lot_folds)
         if data.task == "quantity":
-            by_lot = _with_interval(by_lot, assured.half_width)
+            by_lot = with_interval(by_lot, assured.half_width)
         words = f"holding out whole {data.lots[0]}"
         if (count := len(held_out(lot_folds))) < len(everything):
             words += f", on the {count:,} rows whose group could be held out with them"
@@ -127,10 +127,6 @@ def _answered(search: Search, fold: tuple[Indices, Indices]) -> Outputs:
 def _in_row_order(results: list[Outputs], folds: Folds) -> Outputs:
     order = np.argsort(held_out(folds))
     return {name: np.concatenate([one[name] for one in results])[order] for name in results[0]}
-
-
-def _with_interval(outputs: Outputs, width: float | Floats) -> Outputs:
-    return outputs | {"low": outputs["value"] - width, "high": outputs["value"] + width}
 
 
 def _in_place_of(ours: Outputs, rival: Outputs) -> Outputs:

@@ -144,10 +144,10 @@ def test_a_tie_goes_to_the_smaller_c_and_a_bound_is_pointed_out():
 
 
 def test_a_long_table_is_searched_on_a_sample_that_keeps_a_rare_class(monkeypatch):
-    monkeypatch.setattr(kernel.search_sample, "__defaults__", (30,))
+    monkeypatch.setattr(kernel, "SEARCH_ROWS", 30)
     y = labels(2)
     y[:3] = "z"
-    rows, folds = kernel.search_sample(Target.classes(y), FOLDS, 0)
+    rows, folds = kernel.search_sample(Target.classes(y), FOLDS, 0, 30)
     assert len(rows) == 30
     assert {0, 1, 2} <= set(rows)
     assert sorted(held_out(folds)) == list(range(30))
